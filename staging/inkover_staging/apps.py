@@ -1,0 +1,32 @@
+from typing import Any
+
+from django.apps import AppConfig
+from django.core import checks
+from django.db import connections
+from django.db.backends.signals import connection_created
+from django.db.models.signals import post_migrate
+from django.utils.module_loading import autodiscover_modules
+
+
+class StagingConfig(AppConfig):
+    name = "inkover_staging"
+    verbose_name = "Data"
+    default_auto_field = "django.db.models.BigAutoField"
+
+    def ready(self) -> None:
+        from inkover_staging import fence, system_checks
+
+        checks.register(system_checks.check_databases)
+        post_migrate.connect(_create_default_organization, sender=self)
+        connection_created.connect(fence.watch)
+        for connection in connections.all(initialized_only=True):
+            fence.watch(connection=connection)
+        autodiscover_modules("datasets")
+
+
+def _create_default_organization(*, using: str, **kwargs: Any) -> None:
+    from inkover_staging import access
+    from inkover_staging.models import Organization
+
+    if Organization._meta.db_table in connections[using].introspection.table_names():
+        access.default_organization(using)

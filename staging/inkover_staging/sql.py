@@ -1,0 +1,100 @@
+"""Set-based SQL that the ORM would spend its time building."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, TypeVar
+
+import orjson
+from django.db import connection
+from django.db.models import BooleanField, Expression, F, Model
+
+T = TypeVar("T")
+
+# Below this many rows, plain statements beat the round trips that COPY needs.
+COPY_FROM = 20
+
+
+def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    iterator = iter(items)
+    while batch := list(islice(iterator, size)):
+        yield batch
+
+
+def dumps(value: Any) -> str:
+    return orjson.dumps(value).decode()
+
+
+def on_postgres() -> bool:
+    return connection.vendor == "postgresql"
+
+
+def listed(values: Iterable[Any]) -> str:
+    """Many numbers or strings as one parameter, for `members`."""
+    values = list(values)
+    text = dumps(values)
+    if not on_postgres():
+        return text
+    if "\\" in text:  # Without escapes, JSON and PostgreSQL spell a list alike but for its brackets.
+        text = "[" + ",".join('"' + str(v).replace("\\", "\\\\").replace('"', '\\"') + '"' for v in values) + "]"
+    return "{" + text[1:-1] + "}"
+
+
+def members(db_type: str = "text") -> str:
+    """A table with one column, `value`, made of a `listed` parameter."""
+    return f"unnest(%s::{db_type}[]) AS wanted(value)" if on_postgres() else "json_each(%s) AS wanted"
+
+
+def among(column: str, db_type: str = "text") -> str:
+    """SQL for "the column is in a `listed` parameter"."""
+    return f"{column} = ANY(%s::{db_type}[])" if on_postgres() else f"{column} IN (SELECT value FROM json_each(%s))"
+
+
+class Among(Expression):
+    """Like `field__in`, for any number of numbers or strings that are already in the database's form."""
+
+    conditional = True
+
+    def __init__(self, field: str, values: Iterable[Any]) -> None:
+        super().__init__(BooleanField())
+        self.column: Any = F(field)
+        self.values = listed(values)
+
+    def get_source_expressions(self) -> list[Any]:
+        return [self.column]
+
+    def set_source_expressions(self, expressions: Sequence[Any]) -> None:
+        (self.column,) = expressions
+
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
+        column, params = compiler.compile(self.column)
+        # The widest type of its kind: a cast to varchar(3) would cut "abcd" down to a match.
+        db_type = self.column.output_field.cast_db_type(connection).partition("(")[0]
+        return among(column, "bigint" if db_type in ("smallint", "integer") else db_type), (*params, self.values)
+
+
+def fetch(statement: str, params: Sequence[Any] = ()) -> list[Any]:
+    with connection.cursor() as cursor:
+        cursor.execute(statement, params)
+        return cursor.fetchall()
+
+
+def execute(statement: str, params: Sequence[Any] = ()) -> int:
+    with connection.cursor() as cursor:
+        cursor.execute(statement, params)
+        return cursor.rowcount
+
+
+def insert(table: type[Model] | str, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Load rows, whose values are already in the database's form, by the database's fastest way."""
+    if not rows:
+        return
+    quote = connection.ops.quote_name
+    target = f"{quote(table if isinstance(table, str) else table._meta.db_table)} ({', '.join(map(quote, columns))})"
+    with connection.cursor() as cursor:
+        if on_postgres() and len(rows) >= COPY_FROM:
+            with connection.wrap_database_errors, cursor.copy(f"COPY {target} FROM STDIN") as copy:
+                write = copy.write_row
+                for row in rows:
+                    write(row)
+        else:
+            cursor.executemany(f"INSERT INTO {target} VALUES ({', '.join(['%s'] * len(columns))})", rows)

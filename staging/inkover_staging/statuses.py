@@ -1,0 +1,64 @@
+"""The one place where a proposal's status changes, so that the tallies always agree."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from django.db import connection
+from django.db.models import Count, QuerySet
+
+from inkover_staging import sql
+from inkover_staging.models import Proposal, Tally
+
+# Changeset, dataset (0 for none), field and status.
+Bucket = tuple[int, int, str, str]
+
+TABLE = Proposal._meta.db_table
+
+
+def count(changes: Mapping[Bucket, int]) -> None:
+    with connection.cursor() as cursor:
+        cursor.executemany(
+            f"INSERT INTO {Tally._meta.db_table} AS tally (changeset_id, dataset_number, field, status, count) "
+            "VALUES (%s, %s, %s, %s, %s) ON CONFLICT (changeset_id, dataset_number, field, status) "
+            "DO UPDATE SET count = tally.count + excluded.count",
+            [(*bucket, change) for bucket, change in sorted(changes.items()) if change],
+        )
+
+
+def _shift(left: Iterable[tuple[Bucket, int]], status: str) -> int:
+    changes: Counter[Bucket] = Counter()
+    moved = 0
+    for bucket, number in left:
+        changes[bucket] -= number
+        changes[(*bucket[:3], status)] += number
+        moved += number
+    count(changes)
+    return moved
+
+
+def move_all(proposals: QuerySet[Proposal], status: str, **values: Any) -> int:
+    """Give these proposals a status. The caller holds the organization's clock."""
+    grouped = proposals.order_by().values_list("changeset_id", "dataset_id", "field", "status").annotate(n=Count("*"))
+    left = [((changeset, dataset or 0, field, old), n) for changeset, dataset, field, old, n in grouped]
+    if left:
+        proposals.update(status=status, **values)
+    return _shift(left, status)
+
+
+def move(ids: Sequence[int], status: str, **values: Any) -> int:
+    return move_all(Proposal.objects.filter(sql.Among("id", ids)), status, **values) if ids else 0
+
+
+def move_known(ids: Sequence[int], left: Mapping[Bucket, int], status: str, **values: Any) -> None:
+    """Like `move`, for a caller that has just read these proposals and so knows which tallies they leave."""
+    if ids:
+        Proposal.objects.filter(sql.Among("id", ids)).update(status=status, **values)
+        _shift(left.items(), status)
+
+
+def annotate(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Set columns that differ from one proposal to the next. Each row ends with the proposal's id."""
+    if rows:
+        with connection.cursor() as cursor:
+            cursor.executemany(f"UPDATE {TABLE} SET {', '.join(f'{c} = %s' for c in columns)} WHERE id = %s", rows)

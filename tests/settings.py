@@ -1,6 +1,7 @@
 """The standalone settings, in a scratch folder, with a host app beside Inkover's."""
 
 import atexit
+import json
 import os
 import shutil
 import tempfile
@@ -10,14 +11,26 @@ if "INKOVER_TEST_HOME" not in os.environ:  # Processes that a test starts share 
     atexit.register(shutil.rmtree, os.environ["INKOVER_TEST_HOME"], ignore_errors=True)
 os.environ["INKOVER_HOME"] = os.environ["INKOVER_TEST_HOME"]
 
-from inkover.settings import *  # noqa: F403
-from inkover.settings import DATABASES, INKOVER_HOME, INSTALLED_APPS
+# No test reaches a developer's own queues or mail. tests/workers.py uses REDIS_URL, under a prefix of its own.
+if "REDIS_URL" in os.environ:
+    os.environ["INKOVER_TEST_REDIS_URL"] = os.environ.pop("REDIS_URL")
+for name in [name for name in os.environ if name.startswith("CELERY_") or name in ("EMAIL_URL", "INKOVER_URL")]:
+    del os.environ[name]
+
+from inkover.settings import *  # noqa: E402, F403
+from inkover.settings import DATABASES, INKOVER_HOME, INSTALLED_APPS  # noqa: E402
 
 INSTALLED_APPS = [*INSTALLED_APPS, "tests.shop"]
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+WHITENOISE_AUTOREFRESH = True  # Or each test client would list every static file first.
 
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     # A file, not memory, so that threads and workers reach it.
     DATABASES["default"]["TEST"] = {"NAME": str(INKOVER_HOME / "test.sqlite3")}
 else:
     DATABASES["default"]["TEST"] = {"NAME": f"test_inkover_{os.getpid()}"}
+
+if "INKOVER_TEST_WORKER" in os.environ:  # Set by tests/workers.py for the processes that it starts.
+    given = json.loads(os.environ["INKOVER_TEST_WORKER"])
+    DATABASES["default"]["NAME"] = given["database"]
+    globals().update(given["settings"])

@@ -1,26 +1,16 @@
-"""Settings of the standalone service, read from the environment."""
+"""Settings of the standalone service, read from the environment. docs/settings.md lists the variables."""
 
-from pathlib import Path
+from typing import Any
 
-import environ
-from django.core.management.utils import get_random_secret_key
+from inkover import environment, lanes
 
-env = environ.Env()
-
-INKOVER_HOME = Path(env.str("INKOVER_HOME", ".inkover")).resolve()
-INKOVER_HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
-
-SECRET_KEY = get_random_secret_key()
+INKOVER_HOME = environment.home()
+SECRET_KEY = environment.secret_key(INKOVER_HOME)
 DEBUG = False
-ALLOWED_HOSTS = ["localhost", "127.0.0.1"]
+TIME_ZONE = environment.time_zone()
 
-DATABASES = {"default": env.db("DATABASE_URL", f"sqlite:///{INKOVER_HOME / 'inkover.sqlite3'}")}
-if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
-    DATABASES["default"]["OPTIONS"] = {
-        "transaction_mode": "IMMEDIATE",
-        "timeout": 120,
-        "init_command": "PRAGMA journal_mode=WAL",
-    }
+DATABASES = {"default": environment.database(INKOVER_HOME)}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
     "inkover",
@@ -39,12 +29,14 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    "inkover.static.StaticFiles",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "simple_history.middleware.HistoryRequestMiddleware",
 ]
 TEMPLATES = [
     {
@@ -59,7 +51,71 @@ TEMPLATES = [
         },
     }
 ]
-ROOT_URLCONF = "inkover.urls"
+ROOT_URLCONF = "inkover.standalone_urls"
+LOGIN_URL = "admin:login"
+LOGIN_REDIRECT_URL = "admin:index"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+]
+
 STATIC_URL = "static/"
-DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-TIME_ZONE = "UTC"
+WHITENOISE_USE_FINDERS = True  # Straight from the apps, with no collectstatic.
+
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+INKOVER_URL = ""
+if _public := environment.public_url():
+    INKOVER_URL = f"{_public.scheme}://{_public.netloc}"
+    ALLOWED_HOSTS += [f"[{_public.hostname}]" if "[" in _public.netloc else str(_public.hostname)]
+    CSRF_TRUSTED_ORIGINS = [INKOVER_URL]
+    if _public.scheme == "https":
+        SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+        SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+        SECURE_SSL_HOST = _public.netloc
+        SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
+        SECURE_HSTS_SECONDS = 365 * 24 * 3600
+        # Whether HSTS covers other hosts of the domain is for the domain's owner to say.
+        SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
+
+globals().update(environment.mail())
+EMAIL_TIMEOUT = 30
+DEFAULT_FROM_EMAIL = SERVER_EMAIL = environment.text("INKOVER_FROM_EMAIL", "inkover@localhost")
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
+    "root": {"handlers": ["stderr"], "level": environment.log_level()},
+    "loggers": {"django": {"handlers": [], "level": "NOTSET"}, "django.request": {"level": "ERROR"}},
+}
+
+# The broker and the cache are what the web and worker processes share besides the database.
+CACHES: dict[str, dict[str, Any]]
+CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any]
+if REDIS_URL := environment.redis_url():
+    _timeouts = {"socket_timeout": 10, "socket_connect_timeout": 5}
+    CELERY_BROKER_URL = REDIS_URL
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"global_keyprefix": "inkover:", **_timeouts}
+    if REDIS_URL.startswith("rediss:") and "ssl_" not in REDIS_URL:  # Celery's own default trusts any certificate.
+        CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": "required", "ssl_check_hostname": True}
+    _cache = {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": REDIS_URL, "OPTIONS": _timeouts}
+else:
+    CELERY_BROKER_URL = "filesystem://localhost"
+    CELERY_BROKER_TRANSPORT = "inkover.broker:Transport"
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"folder": str(INKOVER_HOME / "broker")}
+    _cache = {"BACKEND": "django.core.cache.backends.filebased.FileBasedCache", "LOCATION": str(INKOVER_HOME / "cache")}
+CACHES = {"default": {**_cache, "KEY_PREFIX": "inkover"}}
+
+CELERY_TASK_QUEUES: dict[str, Any] = {lane: {} for lane in lanes.ALL}
+CELERY_TASK_DEFAULT_QUEUE = lanes.RUNS
+CELERY_TASK_ROUTES = lanes.ROUTES
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_POOL = "inkover.pool:LanePool"
+CELERY_WORKER_CONCURRENCY = environment.count("INKOVER_CONCURRENCY", 8)
+CELERY_WORKER_PREFETCH_MULTIPLIER = 0  # No cap: runs that wait for a thread would use it up and hold back other lanes.
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = bool(REDIS_URL)
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"  # One tick needs no file to remember it.

@@ -1,4 +1,15 @@
-from django.contrib import admin
-from django.urls import path
+"""What a project includes: the REST API, /healthz, and the admin unless the project mounts that itself."""
 
-urlpatterns = [path("admin/", admin.site.urls)]
+from django.urls import include, path
+from rest_framework.routers import SimpleRouter
+
+from inkover.admin_mount import admin_unless_mounted
+from inkover.health import healthz
+
+router = SimpleRouter()
+
+urlpatterns = [
+    path("api/v1/", include((router.urls, "inkover-api"))),
+    path("healthz", healthz, name="inkover-healthz"),
+    admin_unless_mounted(),
+]

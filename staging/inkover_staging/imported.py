@@ -16,7 +16,7 @@ from inkover_staging.models import Dataset
 from inkover_staging.registry import Registration
 from inkover_staging.shapes import IMPORTED_APP
 
-# Keeps the file's order where the key does not. No header holds a control character, so none takes its name.
+# Keeps the file's order where the key does not. No header holds this control character, so none takes its name.
 POSITION = "position"
 POSITION_NAME = "\x01position"
 

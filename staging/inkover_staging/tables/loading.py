@@ -1,0 +1,100 @@
+"""Making an imported file's table, and filling it."""
+
+import re
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError, OperationalError, connection, transaction
+
+from inkover_staging import imported, sql
+from inkover_staging.columns import Column
+from inkover_staging.errors import InvalidInput, LimitReached
+from inkover_staging.shapes import shape_of
+from inkover_staging.tables.sheet import MAX_KEY_LENGTH, MAX_RECORDS, Batch, Sheet, shorten
+
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}\Z")
+
+
+class Loader:
+    """Use it inside a transaction: a fault in any row leaves no table behind."""
+
+    def __init__(self, schema: dict[str, Any], sheet: Sheet) -> None:
+        self.sheet, self.model = sheet, imported.model_for(schema)
+        shown = shape_of(self.model).shown
+        self.columns = [shown[name] for name in sheet.names]
+        self.key = None if schema["key"] is None else sheet.names.index(schema["key"])
+        self.fields = [column.field.column for column in self.columns]
+
+    def load(self) -> int:
+        # Not `create_model`: SQLite's schema editor cannot be entered inside a transaction.
+        sql.execute(*connection.schema_editor().table_sql(self.model))
+        count = 0
+        for batch in self.sheet.batches:
+            if (count := count + len(batch.rows)) > MAX_RECORDS:
+                raise LimitReached(f"The file has more than the limit of {MAX_RECORDS:,} records.")
+            self._check_keys(batch)
+            for place, column in enumerate(self.columns):
+                if not column.is_text:
+                    self._convert(batch, place, column)
+            self._insert(batch)
+        return count
+
+    def _check_keys(self, batch: Batch) -> None:
+        if self.key is None:
+            return
+        keys, name = [row[self.key] for row in batch.rows], self.sheet.names[self.key]
+        if all(map(str.strip, keys)) and max(map(len, keys), default=0) <= MAX_KEY_LENGTH:
+            return
+        for key, line in zip(keys, batch.lines, strict=True):
+            if not key.strip():
+                raise InvalidInput(f"Line {line}: the key {name!r} is empty. Fill it in, or import with no key.")
+            if len(key) > MAX_KEY_LENGTH:
+                raise LimitReached(f"Line {line}: the key {name!r} is over {MAX_KEY_LENGTH} characters long.")
+
+    def _convert(self, batch: Batch, place: int, column: Column) -> None:
+        texts: dict[str, Any] = {}
+        for row, line in zip(batch.rows, batch.lines, strict=True):
+            if (value := row[place]) not in texts:
+                try:
+                    texts[value] = self._parse(column, value.strip())
+                except ValidationError as error:
+                    raise InvalidInput(f"Line {line}, column {column.name!r}: {error.messages[0][:300]}") from None
+        stored = dict(zip(texts, column.for_database(texts.values()), strict=True))
+        for row in batch.rows:
+            row[place] = stored[row[place]]
+
+    def _parse(self, column: Column, value: str) -> str | None:
+        kind = column.codec.json_type
+        in_doubt = kind == "integer" or (kind == "number" and self.sheet.decimal_comma_likely)
+        if in_doubt and _MAYBE_THOUSANDS.match(value):
+            raise ValidationError(f"The point in “{value}” could mark thousands or decimals. Import it as text.")
+        return column.parse(value)
+
+    def _insert(self, batch: Batch) -> None:
+        rows: list[list[Any]] = batch.rows
+        if self.key is not None:  # The line keeps the file's order, and says where a key was first seen.
+            for row, line in zip(rows, batch.lines, strict=True):
+                row.append(line)
+        try:
+            with transaction.atomic():
+                sql.insert(self.model, self.fields + [imported.POSITION] * (self.key is not None), rows)
+        except IntegrityError:
+            self._name_repeated_key(batch)
+            raise
+        except OperationalError as error:
+            if "row is too big" in str(error):
+                raise LimitReached("A record has more columns of long text than PostgreSQL can store.") from None
+            raise
+
+    def _name_repeated_key(self, batch: Batch) -> None:
+        place, shape = self.key or 0, shape_of(self.model)
+        column = self.columns[place]
+        keys = [column.parse_key(row[place]) for row in batch.rows]
+        earlier = shape.read(keys, [imported.POSITION_NAME])
+        first_lines = {key: row[imported.POSITION_NAME] for key, row in earlier.items()}
+        for key, line in zip(keys, batch.lines, strict=True):
+            if (first := first_lines.setdefault(key, str(line))) != str(line):
+                raise InvalidInput(
+                    f"Line {line}: duplicate key. {column.name!r} is {shorten(key)} on line {first} too. "
+                    "Choose a column whose values are unique, or import with no key."
+                )

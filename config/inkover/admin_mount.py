@@ -1,5 +1,6 @@
 """The admin site, for a project that has not mounted it."""
 
+from functools import lru_cache
 from typing import Any
 
 from django.contrib import admin
@@ -7,18 +8,22 @@ from django.urls import URLResolver, get_resolver, path
 from django.urls.resolvers import RoutePattern
 
 
-class _AdminUnlessMounted:
+class AdminUnlessMounted(URLResolver):
+    def __init__(self) -> None:
+        super().__init__(RoutePattern(""), __name__)
+
     @property
-    def urlpatterns(self) -> list[URLResolver]:
+    def url_patterns(self) -> Any:
         """Django asks on first use, when the project's own patterns are complete."""
-        return [] if self._mounted_in(get_resolver()) else [path("admin/", admin.site.urls)]
-
-    def _mounted_in(self, resolver: Any) -> bool:
-        if not isinstance(resolver, URLResolver) or resolver.urlconf_name is self:
-            return False
-        return resolver.namespace == admin.site.name or any(map(self._mounted_in, resolver.url_patterns))
+        return _patterns_beside(get_resolver())
 
 
-def admin_unless_mounted() -> URLResolver:
-    urlconf: Any = _AdminUnlessMounted()
-    return URLResolver(RoutePattern(""), urlconf)
+@lru_cache(maxsize=1)
+def _patterns_beside(root: URLResolver) -> list[URLResolver]:
+    return [] if _has_admin(root) else [path("admin/", admin.site.urls)]
+
+
+def _has_admin(resolver: Any) -> bool:
+    if not isinstance(resolver, URLResolver) or isinstance(resolver, AdminUnlessMounted):
+        return False
+    return resolver.namespace == admin.site.name or any(map(_has_admin, resolver.url_patterns))

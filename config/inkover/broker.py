@@ -58,3 +58,7 @@ class Transport(virtual.Transport):
     def __init__(self, client: Any, **kwargs: Any) -> None:
         super().__init__(client, **kwargs)
         self.state = self.global_state
+
+    def drain_events(self, connection: Any, timeout: float | None = None, **kwargs: Any) -> Any:
+        """A worker acknowledges, and notices that it should stop, only between waits. So keep them short."""
+        return super().drain_events(connection, min(timeout or 0.2, 0.2))

@@ -67,7 +67,7 @@ def secret_key(folder: Path) -> str:
 
 
 def database(folder: Path) -> dict[str, Any]:
-    config = {"ENGINE": "django.db.backends.sqlite3", "NAME": str(folder / "inkover.sqlite3")}
+    config: dict[str, Any] = {"ENGINE": "django.db.backends.sqlite3", "NAME": str(folder / "inkover.sqlite3")}
     if url("DATABASE_URL", "postgres", "postgresql", "sqlite"):
         with warnings.catch_warnings(action="ignore"):
             config = Env.db_url_config(text("DATABASE_URL"))
@@ -76,7 +76,7 @@ def database(folder: Path) -> dict[str, Any]:
     options: dict[str, Any] = {"connect_timeout": 10}
     if config["ENGINE"].endswith("sqlite3"):
         options = {"transaction_mode": "IMMEDIATE", "timeout": 120, "init_command": "PRAGMA journal_mode=WAL"}
-    return {**config, "OPTIONS": options | dict(config.get("OPTIONS", {}))}
+    return {**config, "OPTIONS": options | config.get("OPTIONS", {})}
 
 
 def redis_url() -> str:

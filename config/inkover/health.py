@@ -24,4 +24,6 @@ probes: dict[str, Callable[[], bool]] = {"database": _database_answers}
 @never_cache
 def healthz(request: HttpRequest) -> JsonResponse:
     parts = {name: "up" if probe() else "down" for name, probe in probes.items()}
-    return JsonResponse(parts, status=503 if "down" in parts.values() else 200)
+    response = JsonResponse(parts, status=503 if "down" in parts.values() else 200)
+    vars(response)["_has_been_logged"] = True  # Or Django logs an error for each probe during a start.
+    return response

@@ -3,6 +3,7 @@
 from typing import Any
 
 from inkover import environment, lanes
+from inkover_staging.tasks import TICK_SECONDS
 
 INKOVER_HOME = environment.home()
 SECRET_KEY = environment.secret_key(INKOVER_HOME)
@@ -119,3 +120,7 @@ CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"  # One tick needs no file to remember it.
+CELERY_BEAT_SCHEDULE = {
+    # A tick that waited through the next one is dropped, so that a worker never works off a pile of them.
+    "tick": {"task": "inkover.tick", "schedule": TICK_SECONDS, "options": {"expires": 2 * TICK_SECONDS}}
+}

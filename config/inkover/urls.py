@@ -3,7 +3,7 @@
 from django.urls import include, path
 from rest_framework.routers import SimpleRouter
 
-from inkover.admin_mount import admin_unless_mounted
+from inkover.admin_mount import AdminUnlessMounted
 from inkover.health import healthz
 
 router = SimpleRouter()
@@ -11,5 +11,5 @@ router = SimpleRouter()
 urlpatterns = [
     path("api/v1/", include((router.urls, "inkover-api"))),
     path("healthz", healthz, name="inkover-healthz"),
-    admin_unless_mounted(),
+    AdminUnlessMounted(),
 ]

@@ -19,7 +19,6 @@ def waiting(lane):
 def test_long_runs_do_not_hold_up_the_tick_and_waiting_ones_survive_a_stop(workers, organization, tmp_path):
     for number in range(6):
         hold.delay(str(tmp_path / f"started{number}"), str(tmp_path / "release"))
-    rename.delay()
     worker = workers.start(TASKS, env={"INKOVER_CONCURRENCY": "1", "TICK_FILE": str(tmp_path / "tick")}, wait=False)
     workers.beat()
     wait_for((tmp_path / "started0").exists)
@@ -30,15 +29,12 @@ def test_long_runs_do_not_hold_up_the_tick_and_waiting_ones_survive_a_stop(worke
     worker.wait_until_it_prints("Warm shutdown")
     (tmp_path / "release").touch()
     assert worker.wait() == 0
-    workers.start(TASKS, env={"NEW_NAME": "Renamed"}, wait=False)
-    wait_for(lambda: len(list(tmp_path.glob("started*"))) == 6)
+    assert len(list(tmp_path.glob("started*"))) < 6
 
-
-@on_both_brokers
-def test_a_worker_shares_the_tests_database(workers, organization):
-    workers.start(TASKS, env={"NEW_NAME": "Renamed"})
     rename.delay()
+    workers.start(TASKS, env={"NEW_NAME": "Renamed"}, wait=False)
     wait_for(Organization.objects.filter(name="Renamed").exists)
+    wait_for(lambda: len(list(tmp_path.glob("started*"))) == 6)
 
 
 @on_both_brokers

@@ -1,6 +1,10 @@
 """Short ways to do, in a test, what people and scripts do."""
 
+from django.db import connection
+from django.http import HttpRequest
+
 from inkover import api
+from inkover_approvals import edits
 
 
 def staged(actor, dataset, *changes, title="A script"):
@@ -29,3 +33,32 @@ def live(record, *names):
     """The record's values as they are in the database now."""
     values = type(record)._base_manager.values_list(*names).get(pk=record.pk)
     return values if len(names) > 1 else values[0]
+
+
+def approved(actor, dataset, *changes, **options):
+    changeset = staged(actor, dataset, *changes)
+    changeset.receipt = api.approve(changeset, actor=actor, **options)
+    return changeset
+
+
+def in_request(user, action):
+    """Do something as a view of the host's would, for this user."""
+    request = HttpRequest()
+    request.user = user
+    return edits.middleware(lambda request: action())(request)
+
+
+def person_edits(user, record, **values):
+    def save():
+        fresh = type(record)._base_manager.get(pk=record.pk)
+        for name, value in values.items():
+            setattr(fresh, name, value)
+        fresh.save()
+
+    in_request(user, save)
+
+
+def raw_update(record, **values):
+    with connection.cursor() as cursor:
+        for name, value in values.items():
+            cursor.execute(f"UPDATE {record._meta.db_table} SET {name} = %s WHERE id = %s", [value, record.pk])

@@ -1,5 +1,11 @@
 """Inkover's public names."""
 
+from inkover_approvals.answers import edit, release
+from inkover_approvals.approve import approve, correct
+from inkover_approvals.erase import erase
+from inkover_approvals.reject import reject
+from inkover_approvals.rollback import preview_redo, preview_rollback, redo, rollback
+from inkover_approvals.undo import undo
 from inkover_staging.changesets import open_changeset
 from inkover_staging.effective import read
 from inkover_staging.errors import InkoverError
@@ -8,4 +14,23 @@ from inkover_staging.stage import stage
 from inkover_staging.tables.exporting import export_table
 from inkover_staging.tables.importing import import_table
 
-__all__ = ["InkoverError", "export_table", "import_table", "open_changeset", "read", "register", "stage"]
+__all__ = [
+    "InkoverError",
+    "approve",
+    "correct",
+    "edit",
+    "erase",
+    "export_table",
+    "import_table",
+    "open_changeset",
+    "preview_redo",
+    "preview_rollback",
+    "read",
+    "redo",
+    "register",
+    "reject",
+    "release",
+    "rollback",
+    "stage",
+    "undo",
+]

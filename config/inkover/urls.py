@@ -5,8 +5,10 @@ from rest_framework.routers import SimpleRouter
 
 from inkover.admin_mount import AdminUnlessMounted
 from inkover.health import healthz
+from inkover_approvals import rest as approvals_rest
 
 router = SimpleRouter()
+router.registry += approvals_rest.router.registry
 
 urlpatterns = [
     path("api/v1/", include((router.urls, "inkover-api"))),

@@ -9,9 +9,10 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.core.serializers.json import DjangoJSONEncoder
 
-from inkover_staging import sql
+from inkover_staging import ownership, sql
 from inkover_staging.columns import Column, ManyColumn, Text
 from inkover_staging.datasets import BoundDataset
+from inkover_staging.errors import InvalidInput
 from inkover_staging.shapes import Row
 
 # Starts the key of a staged record that the database has yet to number.
@@ -199,3 +200,21 @@ class ChangeParser:
 
 def _needs_value(field: Any) -> bool:
     return not (field.blank or field.null or field.has_default() or field.has_db_default())
+
+
+def parse_typed(dataset: BoundDataset, values: Mapping[str, Any]) -> Row:
+    """Values that a person typed, checked like staged ones. Raises InvalidInput."""
+    texts = {}
+    for name, value in values.items():
+        if (column := dataset.writable.get(name)) is None:
+            raise InvalidInput(f"{name} is not a writable field of {dataset.name}.")
+        try:
+            texts[name] = column.parse(value)
+        except ValidationError as error:
+            raise InvalidInput(f"{name}: {explain(error)}") from None
+        if named := set(column.targets(texts[name])):
+            visible = ownership.present(column, named, ownership.choices_for(column, dataset.organization))
+            if missing := named - visible:
+                kind = column.field.related_model._meta.verbose_name
+                raise InvalidInput(f"{name}: There is no {kind} with the key {min(missing)!r}.")
+    return texts

@@ -54,9 +54,9 @@ class BoundDataset:
         """What may be read and staged on: the organization's records that the default manager shows."""
         return self.shape.model._default_manager.filter(ownership.owned_by(self.registration, self.organization))
 
-    def owned(self) -> QuerySet[Any]:
-        """All of the organization's records, for writing: a staged value may well take one out of sight."""
-        return self.shape.everything().filter(ownership.owned_by(self.registration, self.organization))
+    def owned(self, keys: Iterable[str]) -> set[str]:
+        """Those that are the organization's, whether or not the default manager shows them."""
+        return self.shape.among(keys, ownership.owned_by(self.registration, self.organization))
 
     def narrowed(
         self,

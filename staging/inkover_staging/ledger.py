@@ -8,8 +8,11 @@ An item of `writes` starts with `[column, live value before, live value after, h
 
 | how                | then                          | means                                                         |
 | OUTSIDE to EDITED  | proposal, under, under's how  | a write, over entry `under`'s (0: a value that none explains) |
-| LIFT               | changeset, [numbers]          | these are now the writes that this changeset has rolled back  |
+| LIFT               | by, [numbers]                 | these are now the writes that `by` has taken back             |
 | RELEASE            | number, released              | that write stops, or starts again, to count as an answer      |
+
+`by` is the changeset that was rolled back, or minus the id of a decision that was undone for good. A value that other
+code wrote has no entry of its own: it takes minus the number of the entry that first met it.
 """
 
 from collections.abc import Iterable

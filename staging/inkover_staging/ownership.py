@@ -8,16 +8,20 @@ from django.db.models import Q, QuerySet
 from inkover_staging import registry
 from inkover_staging.columns import Column
 from inkover_staging.models import Organization
-from inkover_staging.shapes import shape_of
+from inkover_staging.shapes import Shape, shape_of
 
 NOTHING = Q(pk__in=[])
 
 
-def owner_value(model: Any, path: str, organization: Organization) -> Any:
-    """What the end of an `organization_field` holds for this organization: its id, or else its slug."""
+def _leads_to_organization(model: Any, path: str) -> bool:
     for hop in path.split("__"):
         model = model._meta.get_field(hop).related_model
-    return organization.pk if model and issubclass(model, Organization) else organization.slug
+    return model is not None and issubclass(model, Organization)
+
+
+def owner_value(model: Any, path: str, organization: Organization) -> Any:
+    """What the end of an `organization_field` holds for this organization: its id, or else its slug."""
+    return organization.pk if _leads_to_organization(model, path) else organization.slug
 
 
 def owned_by(registration: registry.Registration, organization: Organization) -> Q:
@@ -45,6 +49,19 @@ def ownership(model: type[models.Model], organization: Organization) -> Q:
     return Q(**{pointers[0]: organization.pk}) if pointers else Q()
 
 
+def owner_of(shape: Shape, key: str) -> Organization | None:
+    """The organization of a record that is in some dataset."""
+    for registration in registry.registered().values():
+        if (registered := shape_of(registration.model)).table != shape.table:
+            continue
+        path = registration.organization_field
+        for records in registered.narrow(registered.everything(), [key]):
+            for value in records.values_list(path or "pk", flat=True):
+                lookup = "pk" if path and _leads_to_organization(registration.model, path) else "slug"
+                return Organization.objects.filter(**{lookup: value if path else registration.organization}).first()
+    return None
+
+
 def hidden_in(model: type[models.Model]) -> frozenset[str]:
     return frozenset().union(*(registration.hidden for registration in registrations_of(model)))
 
@@ -53,7 +70,30 @@ def choices_for(column: Column, organization: Organization) -> QuerySet[Any]:
     """The records that a relation may be set to."""
     related: Any = column.related
     limited = related._default_manager.complex_filter(column.field.get_limit_choices_to() or {})
-    return limited.filter(ownership(related, organization))
+    return limited.filter(linkable(column, organization))
+
+
+def linkable(column: Column, organization: Organization) -> Q:
+    """A filter for related records that are the organization's, and that would not move a record out of it."""
+    condition = ownership(column.field.related_model, organization)
+    for registration in registrations_of(column.field.model):
+        first, _, rest = (registration.organization_field or "").partition("__")
+        if first == column.name and rest:
+            condition &= Q(**{rest: owner_value(column.field.related_model, rest, organization)})
+    return condition
+
+
+def owning_values(registration: registry.Registration, organization: Organization) -> dict[str, Any]:
+    """What makes a new record the organization's, where that is clear: the first field of `organization_field`."""
+    first, _, rest = (registration.organization_field or "").partition("__")
+    if not first:
+        return {}
+    if not rest:
+        return {first: owner_value(registration.model, first, organization)}
+    column = shape_of(registration.model).columns[first]
+    owners = shape_of(column.field.related_model).everything().filter(linkable(column, organization))
+    found = list(owners.values_list(column.field.target_field.attname, flat=True)[:2])
+    return {first: found[0]} if len(found) == 1 else {}
 
 
 def present(column: Column, texts: set[str], records: QuerySet[Any] | None = None) -> set[str]:

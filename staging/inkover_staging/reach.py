@@ -14,12 +14,13 @@ from django.db.models.signals import post_delete, pre_delete
 
 from inkover_staging import ownership
 from inkover_staging.models import Organization
-from inkover_staging.shapes import IMPORTED_APP, Row, Shape, shape_of
+from inkover_staging.shapes import Row, Shape, shape_of
 
 # A record, whichever of its proxies or subclasses it is seen through: its shape's `table`, and its key.
 Ref = tuple[str, str]
 Effect = Literal["cascade", "unlink", "protect", "restrict", "unknown"]
 
+OWN_APPS = ("inkover_agents", "inkover_approvals", "inkover_staging", "inkover_audit")
 ELSEWHERE = "It reaches records of another organization."
 
 
@@ -78,7 +79,7 @@ def referrers(shape: Shape, keys: list[str]) -> Iterator[tuple[str, Referrer]]:
         owner, name, key_path = shape_of(model), pointer.name, "pk"
         if declaring := model._meta.auto_created:  # A many-to-many link belongs to the record that declares it.
             link = next(f for f in declaring._meta.local_many_to_many if f.remote_field.through is model)
-            if pointer.name == link.m2m_field_name():
+            if pointer.name == link.m2m_field_name() or link.remote_field.symmetrical:
                 continue
             owner, name, key_path, effect = shape_of(declaring), link.name, link.m2m_field_name(), "unlink"
         path = f"{pointer.name}__pk"
@@ -112,7 +113,7 @@ def most_derived(shape: Shape, keys: Iterable[str]) -> dict[str, Shape | None]:
 
 def _unrestorable(shape: Shape, row: Row) -> str | None:
     meta = shape.meta
-    if meta.app_label.startswith("inkover_") and meta.app_label != IMPORTED_APP:
+    if meta.app_label in OWN_APPS:
         return f"It reaches Inkover's own {meta.verbose_name_plural}."
     if any(isinstance(column.field, models.FileField) and row[name] for name, column in shape.columns.items()):
         listened = pre_delete.has_listeners(shape.model) or post_delete.has_listeners(shape.model)
@@ -140,9 +141,8 @@ class _Graph:
                         following[link.shape].add(link.key)
             level = following
         for current, seen in touched.items():
-            if mine := ownership.ownership(current.model, organization):
-                owned = current.read(seen, (), within=current.everything().filter(mine))
-                self.problems |= {(current.table, key): ELSEWHERE for key in seen.difference(owned)}
+            owned = current.among(seen, ownership.ownership(current.model, organization))
+            self.problems |= {(current.table, key): ELSEWHERE for key in seen - owned}
 
     def _visit(self, shape: Shape, keys: set[str], lock: bool) -> Iterator[tuple[Ref, Referrer]]:
         by_shape = defaultdict(list)

@@ -3,15 +3,18 @@
 from collections.abc import Iterable, Mapping
 
 import orjson
+from django.db.models import Q
 
 from inkover_staging import sql
 from inkover_staging.fence import bookkeeping
-from inkover_staging.models import Reading
+from inkover_staging.models import Changeset, Reading
 from inkover_staging.shapes import Row
 
 
 def remember(changeset_id: int, table_id: int, rows: Mapping[str, Row], token: int) -> None:
     with bookkeeping():
+        behind = Q(last_read=None) | Q(last_read__lt=token)
+        Changeset.objects.filter(behind, pk=changeset_id).update(last_read=token)
         sql.insert(
             Reading,
             ["changeset_id", "table_id", "key", "tick", "cells"],

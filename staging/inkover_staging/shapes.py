@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 from django.core.exceptions import ValidationError
 from django.db import models
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from inkover_staging import sql
 from inkover_staging.columns import Column, ManyColumn, Text
@@ -139,11 +139,13 @@ class Shape:
             rows |= self.rows(records, names)
         return rows
 
-    def locked(self, records: QuerySet[Any] | None = None, *, to_delete: bool = False) -> QuerySet[Any]:
-        """The records, held until the transaction ends. Only a delete has to keep new references out."""
-        records = self.everything() if records is None else records
-        joined = len(records.query.alias_map) > 1 and not self.meta.concrete_model._meta.parents  # type: ignore[union-attr]
-        return records.select_for_update(no_key=not to_delete, of=("self",) if joined else ())
+    def locked(self, *, to_delete: bool = False) -> QuerySet[Any]:
+        """Records that are held until the transaction ends. Only a delete has to keep new references out."""
+        return self.everything().select_for_update(no_key=not to_delete)
+
+    def among(self, keys: Iterable[str], condition: Q) -> set[str]:
+        """Those of the keys whose record meets the condition. An empty condition asks nothing of the database."""
+        return set(self.read(keys, (), within=self.everything().filter(condition)) if condition else keys)
 
 
 shape_of: Callable[[Any], Shape] = lru_cache(maxsize=5000)(Shape)

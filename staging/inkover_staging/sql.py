@@ -35,7 +35,8 @@ def listed(values: Iterable[Any]) -> str:
     if not on_postgres():
         return text
     if "\\" in text:  # Without escapes, JSON and PostgreSQL spell a list alike but for its brackets.
-        text = "[" + ",".join('"' + str(v).replace("\\", "\\\\").replace('"', '\\"') + '"' for v in values) + "]"
+        quoted = ("NULL" if v is None else '"' + str(v).replace("\\", "\\\\").replace('"', '\\"') + '"' for v in values)
+        text = f"[{','.join(quoted)}]"
     return "{" + text[1:-1] + "}"
 
 
@@ -76,6 +77,23 @@ def fetch(statement: str, params: Sequence[Any] = ()) -> list[Any]:
     with connection.cursor() as cursor:
         cursor.execute(statement, params)
         return cursor.fetchall()
+
+
+def stream(statement: str, params: Sequence[Any], size: int, *, together: int) -> Iterator[list[Any]]:
+    """The rows, about `size` at a time, never parting neighbours that agree in the column at `together`.
+
+    The caller may write in between.
+    """
+    with connection.chunked_cursor() if connection.in_atomic_block else connection.cursor() as cursor:
+        cursor.execute(statement, params)
+        rows = cursor.fetchmany(size)
+        while rows:
+            following = cursor.fetchmany(size)
+            cut = next((n for n, row in enumerate(following) if row[together] != rows[-1][together]), len(following))
+            rows += following[:cut]
+            if not following or cut < len(following):
+                yield rows
+                rows = following[cut:]
 
 
 def execute(statement: str, params: Sequence[Any] = ()) -> int:

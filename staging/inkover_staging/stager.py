@@ -170,7 +170,7 @@ class Stager:
     def _create(self, change: Change) -> None:
         if faults := [fault for name in change.values if (fault := self._fault(change, name))]:
             self._tell("invalid", " ".join(faults), change.key)
-        elif change.key in self.live and (change.key, ("delete",)) not in self.earlier:
+        elif change.key in self.live:
             self._tell("invalid", f"{self.dataset.name} already has a record with the key {change.key!r}.", change.key)
         elif self._propose(change, ("create",), "pending", sorted_json(change.values), None):
             self.creates[change.key] = change.values

@@ -42,6 +42,7 @@ class Changeset(Attributed):
     run_number = models.BigIntegerField(null=True, unique=True, help_text="The id of the run that owns it.")
     size = models.PositiveIntegerField(default=0, help_text="Proposals staged so far.")
     limit = models.PositiveIntegerField(null=True, help_text="The most proposals that it takes.")
+    last_read = models.BigIntegerField(null=True, help_text="The organization's clock at its latest reading.")
     closed_at = models.DateTimeField(null=True)
     rolled_back_at = models.DateTimeField(null=True)
 
@@ -101,6 +102,11 @@ class Proposal(models.Model):
                 name="inkover_proposal_unapplied",
             ),
             models.Index(fields=["decided_by"], condition=Q(decided_by__isnull=False), name="inkover_proposal_rival"),
+            models.Index(
+                fields=["table"],
+                condition=Q(op="create", status="rolled_back", note__isnull=False),
+                name="inkover_proposal_left_behind",
+            ),
         ]
 
     def __str__(self) -> str:
@@ -120,6 +126,7 @@ class Tally(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["changeset", "dataset_number", "field", "status"], name="inkover_one_tally")
         ]
+        indexes = [models.Index(fields=["status", "dataset_number", "count"], name="inkover_tally_status")]
 
 
 class Reading(models.Model):

@@ -28,9 +28,13 @@ class Decision(Attributed):
     changeset = models.ForeignKey(
         Changeset, models.PROTECT, null=True, related_name="decisions", help_text="Empty if it spans several, or none."
     )
+    covers = models.JSONField(default=list, help_text="The ids of all the changesets that it spans.")
     verb = models.CharField(max_length=10, choices=Verb)
     tick = models.BigIntegerField()
     reason = models.TextField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["organization", "tick"], name="inkover_decision_tick")]
 
     def __str__(self) -> str:
         return f"{self.get_verb_display()} by {self.actor_name}"
@@ -54,4 +58,7 @@ class LedgerEntry(models.Model):
     class Meta:
         verbose_name_plural = "ledger entries"
         constraints = [models.UniqueConstraint(fields=["table", "key", "number"], name="inkover_ledger_record")]
-        indexes = [models.Index(fields=["changeset"], name="inkover_ledger_changeset")]
+        indexes = [
+            models.Index(fields=["changeset"], name="inkover_ledger_changeset"),
+            models.Index(fields=["cause"], condition=models.Q(cause__isnull=False), name="inkover_ledger_cause"),
+        ]

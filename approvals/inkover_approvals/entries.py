@@ -1,0 +1,70 @@
+"""Appending to the ledger, and reading as much of a record's history as a rollback needs."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Any
+
+import orjson
+
+from inkover_approvals.cells import Draft, Entry
+from inkover_staging import datasets, ledger, sql
+from inkover_staging.ledger import Head
+from inkover_staging.models import LedgerEntry
+from inkover_staging.shapes import Shape
+
+COLUMNS = ("key", "number", "floor", "writes", "marks", "table_id", "model_id", "decision_id", "changeset_id", "cause")
+
+History = tuple[list[Entry], Head]
+
+
+class Appender:
+    """Collects one decision's entries and writes them in bulk."""
+
+    def __init__(self, decision_id: int) -> None:
+        self.decision_id = decision_id
+        self.rows: list[tuple[Any, ...]] = []
+        self.table_id = cache(datasets.table_id)
+        self.ids = cache(lambda shape: (self.table_id(shape.table), self.table_id(shape.label), decision_id))
+
+    def add(self, shape: Shape, key: str, draft: Draft, changeset: int | None = None, cause: int | None = None) -> None:
+        if draft.writes:
+            writes, marks = orjson.dumps(draft.writes).decode(), orjson.dumps(draft.marks).decode()
+            self.rows.append((key, draft.number, draft.floor, writes, marks, *self.ids(shape), changeset, cause))
+
+    def heads(self, shape: Shape, keys: Iterable[str]) -> dict[str, Head]:
+        self.flush()
+        return ledger.heads(self.table_id(shape.table), keys)
+
+    def flush(self) -> None:
+        sql.insert(LedgerEntry, COLUMNS, self.rows)
+        self.rows = []
+
+
+def histories(table_id: int, floors: Mapping[str, int]) -> dict[str, History]:
+    """Each record's entries from the given number on, or from further back if one of them reaches behind that."""
+    columns = "key, number, floor, changeset_id, decision_id, cause, writes, marks"
+    if sql.on_postgres():
+        # OFFSET keeps it one index lookup for each record, whatever the planner believes about a growing table.
+        query = (
+            f"SELECT {columns} FROM unnest(%s::text[], %s::integer[]) AS wanted(value, start), LATERAL "
+            f"(SELECT {columns} FROM {ledger.TABLE} WHERE table_id = %s AND key = value AND number >= start "
+            "ORDER BY number OFFSET 0) AS entry"
+        )
+        params = [sql.listed(floors), sql.listed(floors.values()), table_id]
+    else:
+        query = (
+            f"SELECT entry.{columns} FROM json_each(%s) AS wanted CROSS JOIN {ledger.TABLE} AS entry "
+            "ON table_id = %s AND entry.key = wanted.key AND number >= wanted.value"
+        )
+        params = [sql.dumps(floors), table_id]
+    entries: dict[str, list[Entry]] = {key: [] for key in floors}
+    newest: dict[str, Any] = {}
+    deeper: dict[str, int] = {}
+    loads, make = orjson.loads, tuple.__new__
+    for key, number, floor, changeset, decision, cause, writes, marks in sql.fetch(query, params):
+        entries[key].append(make(Entry, (number, changeset, decision, cause, writes and loads(writes))))
+        newest[key] = marks
+        if floor < number and floor < deeper.get(key, floors[key]):
+            deeper[key] = floor
+    found = {key: (entries[key], (entries[key][-1].number, loads(marks or "{}"))) for key, marks in newest.items()}
+    return found | histories(table_id, deeper) if deeper else found

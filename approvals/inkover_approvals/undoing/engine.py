@@ -1,0 +1,73 @@
+"""Carrying out an order over all of a changeset's records. A preview is the same walk, with nothing written."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+
+from inkover_approvals.undoing.plans import Order, Plan
+from inkover_approvals.undoing.records import Loader, Record
+from inkover_approvals.undoing.settling import Settled, Settler, first_plan
+from inkover_approvals.writing.obstacles import unique_columns
+from inkover_staging import sql
+from inkover_staging.models import Organization, Proposal
+from inkover_staging.reach import Ref
+from inkover_staging.shapes import Shape, shape_of
+
+
+def carry_out(order: Order, organization: Organization, *, write: bool, lock: bool) -> Iterator[Settled]:
+    """Records that stand alone go through in chunks. Those that may depend on others go last, all together."""
+    loader = Loader(organization, order, lock=lock)
+    tangled = {record.ref: record for record in loader.created_or_deleted(order.only)}
+    left_behind = {} if order.redo or order.undoing else _left_behind(organization)
+    linked = bool(tangled or left_behind)
+
+    @cache
+    def entangling(shape: Shape) -> set[str]:
+        return unique_columns(shape) | {name for name, column in shape.columns.items() if linked and column.related}
+
+    for records in loader.written():
+        alone: dict[Record, Plan] = {}
+        for record in records:
+            if linked and (record.ref in tangled or record.ref in left_behind):
+                tangled.setdefault(record.ref, record)
+                continue
+            planned = first_plan(record, order)
+            if record.shape and not entangling(record.shape).isdisjoint(planned.values):
+                tangled[record.ref] = record
+            else:
+                alone[record] = planned
+        yield Settler(alone, order, organization, write=write).settle()
+    if left_behind:
+        order = _adopt(order, loader, tangled, left_behind)
+    if tangled:
+        plans = {record: first_plan(record, order) for record in tangled.values()}
+        yield Settler(plans, order, organization, write=write).settle()
+
+
+def _left_behind(organization: Organization) -> dict[Ref, int]:
+    """Created records that an earlier rollback had to leave, with their proposals."""
+    found = sql.fetch(
+        f"SELECT id FROM {Proposal._meta.db_table} WHERE op = 'create' AND status = 'rolled_back' AND note IS NOT NULL"
+    )
+    left = Proposal.objects.filter(sql.Among("id", [pk for (pk,) in found]), changeset__organization=organization)
+    return (
+        {(table, str(key)): pk for table, key, pk in left.values_list("table__label", "final", "id")} if found else {}
+    )
+
+
+def _adopt(order: Order, loader: Loader, tangled: dict[Ref, Record], left_behind: dict[Ref, int]) -> Order:
+    """Take on the records left behind that this rollback touches or lets go of, and those that they point to."""
+    adopted: set[int] = set()
+    fresh = list(tangled.values())
+    while found := {left_behind[ref] for record in fresh for ref in _near(record) if ref in left_behind} - adopted:
+        adopted |= found
+        fresh = loader.created_or_deleted(found)
+        tangled |= {record.ref: record for record in fresh}
+    return replace(order, adopted=adopted)
+
+
+def _near(record: Record) -> Iterator[Ref]:
+    yield record.ref
+    for name, column in record.shape.columns.items() if record.shape and record.row else ():
+        for key in column.targets(record.row[name]):  # type: ignore[index]
+            yield shape_of(column.field.related_model).table, key

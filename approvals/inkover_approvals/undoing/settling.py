@@ -1,0 +1,185 @@
+"""From plans for single records to steps that can all be taken: whatever is in the way is held, and planned again."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from typing import Any
+
+from django.db import transaction
+
+from inkover_approvals.undoing import referrers
+from inkover_approvals.undoing.planner import plan
+from inkover_approvals.undoing.plans import Hold, Order, Plan
+from inkover_approvals.undoing.records import Record
+from inkover_approvals.writing import obstacles, writer
+from inkover_approvals.writing.steps import Step, Trouble
+from inkover_staging import ledger
+from inkover_staging.columns import Column, ManyColumn, Text
+from inkover_staging.models import Organization
+
+Settled = list[tuple[Record, Plan, Step | None]]
+
+
+class _Everything(dict[Any, Hold]):
+    """Holds all of a record."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(all=Hold("blocked", reason))
+
+    def get(self, key: Any, default: Any = None) -> Hold:
+        return self["all"]
+
+
+def first_plan(record: Record, order: Order, holds: Any = None) -> Plan:
+    if record.shape is None:
+        holds = _Everything(f"The model {record.label} no longer exists.")
+    elif record.foreign:
+        holds = _Everything("The record is no longer this organization's.")
+    return plan(
+        record.entries, record.head, record.row, record.shape.columns if record.shape else {}, order, holds or {}
+    )
+
+
+class Settler:
+    def __init__(self, plans: dict[Record, Plan], order: Order, organization: Organization, *, write: bool) -> None:
+        self.plans, self.order, self.organization, self.write = plans, order, organization, write
+        self.causes: dict[int, Hold] = {}
+        self.cells: dict[Record, dict[str, Hold]] = defaultdict(dict)
+        self.dirty: set[Record] = set()
+
+    def settle(self) -> Settled:
+        while True:
+            steps = {record: _step(record, planned) for record, planned in self.plans.items() if planned.op}
+            self._attempt({step: record for record, step in steps.items()})
+            if not self.dirty:
+                return [(record, planned, steps.get(record)) for record, planned in self.plans.items()]
+            for record, planned in self.plans.items():
+                if record in self.dirty or not self.causes.keys().isdisjoint(planned.causes):
+                    self.plans[record] = first_plan(record, self.order, self.causes | self.cells[record])
+            self.dirty = set()
+
+    def _attempt(self, records: dict[Step, Record]) -> None:
+        for record, planned in self.plans.items():
+            if planned.causes and (record.shape is None or record.foreign):
+                planned.holds = dict.fromkeys(planned.causes, Hold("blocked", f"Its {record.label} cannot be reached."))
+            for cause, hold in (planned.holds or {}).items():
+                self._hold_cause(record, cause, hold)
+        for step, record in records.items():
+            for trouble in _unfit(step):
+                self._hold(record, step, trouble)
+        if self.dirty:
+            return
+        steps = list(records)
+        staying, after = referrers.check(steps, self.organization)
+        for step, reason in staying.items():
+            self._hold(records[step], step, Trouble(reason), "kept")
+        if self.dirty:
+            return
+        survey = self._survey(steps, records)
+        if self.write and not self.dirty:
+            self._write(steps, records, {step: after[step] + survey.after[step] for step in [*after, *survey.after]})
+
+    def _survey(self, steps: list[Step], records: dict[Step, Record]) -> obstacles.Survey:
+        """A restore that is ticked goes ahead without the optional links whose other end is gone."""
+        survey = obstacles.survey(steps, self.organization, lock=self.write, foresee=True)
+        optional = {
+            s for s, names in survey.missing.items() if s.op == "restore" and all(_is_optional(s, n) for n in names)
+        }
+        if ticked := [
+            s for s in optional if any(cause in self.order.ticked for cause in self.plans[records[s]].causes)
+        ]:
+            for step in ticked:
+                step.values = step.values | dict(_without(step, survey.missing[step]))
+                step.after = step.values
+            survey = obstacles.survey(steps, self.organization, lock=self.write, foresee=True)
+        for step, trouble in survey.troubles.items():
+            self._hold(records[step], step, trouble, tickable=step in optional and step not in ticked)
+        return survey
+
+    def _write(self, steps: list[Step], records: dict[Step, Record], after: dict[Step, list[Step]]) -> None:
+        """What the database or the model's own code refuses could not be foreseen. It is held, and all starts again."""
+        with transaction.atomic() if steps else nullcontext():
+            if troubles := writer.write(steps, after):
+                transaction.set_rollback(True)
+        for step, trouble in troubles.items():
+            self._hold(records[step], step, trouble)
+
+    def _hold(
+        self, record: Record, step: Step, trouble: Trouble, outcome: str = "blocked", tickable: bool = False
+    ) -> None:
+        hold = Hold(outcome, trouble.reason, None, tickable)
+        if step.op == "update":
+            names = [name for name in trouble.columns if name in step.values] or step.values
+            self.cells[record] |= dict.fromkeys(names, hold)
+            self.dirty.add(record)
+            return
+        planned = self.plans[record]
+        if not any(write.proposal and not name for write, name, *_ in planned.lines) and outcome == "blocked":
+            hold = hold._replace(reason=f"Its {step.shape.meta.verbose_name} {step.key} cannot: {trouble.reason}")
+        for cause in planned.causes:
+            self._hold_cause(record, cause, hold)
+
+    def _hold_cause(self, record: Record, cause: int, hold: Hold) -> None:
+        if cause not in self.causes:
+            self.causes[cause] = hold
+            self.dirty.add(record)
+
+
+def _step(record: Record, planned: Plan) -> Step:
+    assert record.shape is not None
+    exact = dict(planned.values)
+    if planned.op == "update" and (row := record.row):
+        # Neither a kept value nor anyone's answer may be changed by the model's own code on the way.
+        kept = [line[1] for line in planned.lines if line[4]]
+        answers = [
+            name
+            for name, mark in planned.draft.marks.items()
+            if mark[1] >= ledger.APPROVED and mark[0] == row.get(name)
+        ]
+        exact = {name: row[name] for name in (*kept, *answers) if name in row} | exact
+    before = record.row if planned.op == "remove" else None
+    return Step(planned.op, record.shape, record.key, planned.values, exact, before, follows=planned.follows)
+
+
+def _unfit(step: Step) -> Iterator[Trouble]:
+    """Old values that a migration has since left no room for."""
+    columns = step.shape.columns
+    for name, text in step.values.items():
+        if (text is None or not columns[name].is_text or columns[name].field.max_length) and (
+            why := _misfit(columns[name], text)
+        ):
+            yield Trouble(f"The field {name} {why}.", (name,))
+    for name in columns.keys() - step.values.keys() if step.op == "restore" else ():
+        field = columns[name].field
+        if not (columns[name].many or field.null or field.has_db_default() or field.get_default() is not None):
+            yield Trouble(f"The field {name} is new and required, and there is no value for it.", (name,))
+
+
+def _misfit(column: Column, text: Text) -> str | None:
+    if text is None:
+        return None if column.field.null else "is now required, and its old value was empty"
+    if column.is_text:
+        return (
+            "is now too short for its old value" if len(text) > column.field.max_length and _enforces_length() else None
+        )
+    try:
+        column.decode(text)
+    except Exception:
+        return "has changed its type, which does not take the old value"
+    return None
+
+
+def _enforces_length() -> bool:
+    return transaction.get_connection().vendor == "postgresql"
+
+
+def _is_optional(step: Step, name: str) -> bool:
+    return name in step.shape.columns and (step.shape.columns[name].many or step.shape.columns[name].field.null)
+
+
+def _without(step: Step, missing: dict[str, set[str]]) -> Sequence[tuple[str, Text]]:
+    columns = [step.shape.columns[name] for name in missing]
+    return [
+        (c.name, c.join(set(c.targets(step.values[c.name])) - missing[c.name]) if isinstance(c, ManyColumn) else None)
+        for c in columns
+    ]

@@ -1,0 +1,93 @@
+"""Carrying out steps. It picks the way to write for each model, and reports what was refused."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from django.db import transaction
+from django.db.models import Model
+
+from inkover_approvals.writing import bulk, ordering, paths, saving
+from inkover_approvals.writing.attempts import attempt, attempt_all
+from inkover_approvals.writing.obstacles import by_shape
+from inkover_approvals.writing.steps import Step, Troubles
+from inkover_staging import sql
+from inkover_staging.shapes import Shape
+
+BATCH = 5000
+
+
+def write(steps: Sequence[Step], after: Mapping[Step, Sequence[Step]]) -> Troubles:
+    """Take every step that can be taken. `after` says which steps each one has to wait for."""
+    troubles: Troubles = {}
+    while True:
+        remaining = [step for step in steps if step not in troubles] if troubles else steps
+        waves, aside = ordering.in_waves(remaining, after)
+        if not aside:
+            return troubles | _write_waves(waves, [])
+        with transaction.atomic():
+            refused = _write_waves(waves, aside)
+            if refused.keys().isdisjoint(aside):
+                return troubles | refused
+            transaction.set_rollback(True)  # A record would be left with its stand-in value.
+        troubles |= refused
+
+
+def _write_waves(waves: list[list[Step]], aside: list[Step]) -> Troubles:
+    troubles: Troubles = {}
+    loaded: dict[Step, Model] = {}
+    for shape, steps in by_shape(aside).items():
+        if not paths.is_plain(shape):
+            loaded |= _load(shape, [step for step in steps if step.op == "update"])
+        attempt_all(partial(ordering.stand_aside, shape), steps)  # If it cannot, the step that waits for it says so.
+    for wave in waves:
+        for op in ("restore", "insert", "update", "remove"):
+            for shape, steps in by_shape(step for step in wave if step.op == op).items():
+                for batch in sql.batched(steps, BATCH):
+                    troubles |= _write_batch(shape, batch, loaded)
+    restored = [step for wave in waves for step in wave if step.op == "restore" and step not in troubles]
+    for shape, steps in by_shape(restored).items():
+        if not paths.is_plain(shape):
+            saving.announce_restored(shape, steps)
+    return troubles
+
+
+def _write_batch(shape: Shape, steps: list[Step], loaded: dict[Step, Model]) -> Troubles:
+    op, plain = steps[0].op, paths.is_plain(shape)
+    if op == "restore":
+        return attempt_all(partial(bulk.restore, shape), steps)
+    if op == "remove":
+        return attempt_all(partial(saving.remove, shape), steps)
+    if op == "update" and plain:
+        return attempt_all(partial(bulk.update, shape), steps)
+    if op == "update":
+        instances = _load(shape, [step for step in steps if step not in loaded]) | loaded
+        troubles = saving.update(shape, steps, {step.key: instances[step] for step in steps})
+    elif plain:
+        troubles = attempt_all(partial(_insert, shape), steps)
+    else:
+        troubles = {step: trouble for step in steps if (trouble := attempt(partial(saving.insert, shape, step), step))}
+    _read_back(shape, [step for step in steps if step not in troubles])
+    return troubles
+
+
+def _insert(shape: Shape, steps: Sequence[Step]) -> None:
+    for step, key in zip(steps, bulk.insert(shape, steps), strict=True):
+        step.key = key
+
+
+def _load(shape: Shape, steps: list[Step]) -> dict[Step, Model]:
+    rows, instances = shape.read([step.key for step in steps]), saving.load(shape, steps)
+    for step in steps:
+        step.before = rows[step.key]
+    return {step: instances[step.key] for step in steps}
+
+
+def _read_back(shape: Shape, steps: list[Step]) -> None:
+    """See what the model's own code made of the records, and put right what had to be exact."""
+    rows, altered = shape.read([step.key for step in steps]), []
+    for step in steps:
+        step.after = row = rows.get(step.key) or step.before
+        if row and step.exact and (wrong := {name: text for name, text in step.exact.items() if row[name] != text}):
+            altered.append((step.key, wrong))
+            row.update(wrong)
+    bulk.set_values(shape, altered)

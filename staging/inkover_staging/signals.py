@@ -1,0 +1,5 @@
+from django.dispatch import Signal
+
+# Sent inside an erasure's transaction with `dataset`, `key`, and the ids of the `changesets` that read or changed the
+# record, so that each app can erase what it holds of it.
+record_erased = Signal()

@@ -6,7 +6,7 @@ from django.contrib.auth import get_user_model
 from inkover_staging.access import default_organization
 from inkover_staging.models import Membership, Organization
 
-pytest_plugins = ["tests.browser", "tests.workers"]
+pytest_plugins = ["tests.browser", "tests.model_server", "tests.workers"]
 
 PASSWORD = "only-for-tests"
 

@@ -1,7 +1,14 @@
 from django.apps import AppConfig
+from django.utils.module_loading import autodiscover_modules
 
 
 class AgentsConfig(AppConfig):
     name = "inkover_agents"
     verbose_name = "Agents"
     default_auto_field = "django.db.models.BigAutoField"
+
+    def ready(self) -> None:
+        from inkover_agents import tasks  # noqa: F401  It connects the sweeper to the tick.
+
+        autodiscover_modules("stages")
+        autodiscover_modules("agent_tools")

@@ -1,5 +1,8 @@
 """Inkover's public names."""
 
+from inkover_agents.agents import save_agent
+from inkover_agents.runs import start_run, stop_run
+from inkover_agents.workflows.registry import register_stage
 from inkover_approvals.answers import edit, release
 from inkover_approvals.approve import approve, correct
 from inkover_approvals.erase import erase
@@ -28,9 +31,13 @@ __all__ = [
     "read",
     "redo",
     "register",
+    "register_stage",
     "reject",
     "release",
     "rollback",
+    "save_agent",
     "stage",
+    "start_run",
+    "stop_run",
     "undo",
 ]

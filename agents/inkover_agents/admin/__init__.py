@@ -1,0 +1,3 @@
+from inkover_agents.admin import agents, runs
+
+__all__ = ["agents", "runs"]

@@ -1,0 +1,117 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.urls import URLPattern
+
+from inkover_agents import blueprints, documents, runs
+from inkover_agents.admin.base import PagesAdmin, attempt, holds
+from inkover_agents.agents import save_agent
+from inkover_agents.models import Agent
+from inkover_staging.admin.base import organizations
+from inkover_staging.errors import InkoverError, InvalidInput
+from inkover_staging.models import Organization, Role
+
+TEMPLATE = """\
+name: my-agent
+purpose: What it is for
+instructions: |
+  Say what it should do, and what it should leave alone.
+datasets: {}  # For example: suppliers: {write: [city, state]}
+"""
+
+
+class DefinitionForm(forms.Form):
+    organization = forms.ModelChoiceField(Organization.objects.none(), empty_label=None)
+    definition = forms.CharField(strip=False, widget=forms.Textarea({"rows": 26, "spellcheck": "false"}))
+    based_on = forms.IntegerField(widget=forms.HiddenInput)
+
+    def __init__(self, data: Any, choices: Any, **initial: Any) -> None:
+        super().__init__(data, initial={"organization": choices.first(), **initial})
+        field: Any = self.fields["organization"]
+        field.queryset = choices
+        if len(choices) == 1:
+            field.widget = forms.HiddenInput()
+
+
+@admin.register(Agent)
+class AgentAdmin(PagesAdmin):
+    list_display = ["name", "purpose", "live_version", "organization"]
+    list_select_related = ["live", "organization"]
+    search_fields = ["name"]
+    ordering = ["name"]
+
+    def purpose(self, agent: Agent) -> str:
+        return agent.version.definition.get("purpose", "")
+
+    @admin.display(description="version")
+    def live_version(self, agent: Agent) -> int:
+        return agent.version.number
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return organizations(request, Role.EDITOR).exists()
+
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            self.route("<int:pk>/edit/", self.edit_view, "edit"),
+            self.route("<int:pk>/start/", self.start_view, "start", post=True),
+            *super().get_urls(),
+        ]
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        agent = self.find(request, object_id)
+        blueprint, problem = None, ""
+        try:
+            blueprint = blueprints.draw(agent.version.definition, agent.organization)
+        except InkoverError as error:
+            problem = str(error)
+        wanted = request.GET.get("version", "")
+        shown = (wanted.isdecimal() and agent.versions.filter(number=wanted[:9]).first()) or agent.version
+        return self.page(
+            request,
+            "agent/detail",
+            agent.name,
+            agent=agent,
+            blueprint=blueprint,
+            problem=problem,
+            shown=shown,
+            source=documents.dump(shown.definition),
+            versions=agent.versions.defer("definition").order_by("-number")[:20],
+            runs=agent.runs.order_by("-pk")[:10],
+            stopped=runs.switched_off(agent.organization_id, [agent.pk]),
+            can_edit=holds(request, agent.organization_id, Role.EDITOR),
+        )
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        return self._edit(request, None)
+
+    def edit_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        return self._edit(request, self.find(request, pk))
+
+    def _edit(self, request: HttpRequest, agent: Agent | None) -> HttpResponse:
+        choices = organizations(request, Role.EDITOR).order_by("pk")
+        if not (choices := choices.filter(pk=agent.organization_id) if agent else choices):
+            raise PermissionDenied
+        source, number = (documents.dump(agent.version.definition), agent.version.number) if agent else (TEMPLATE, 0)
+        form = DefinitionForm(request.POST or None, choices, definition=source, based_on=number)
+        if form.is_valid():
+            try:
+                saved = self._save(request, agent, **form.cleaned_data)
+            except InkoverError as error:
+                form.add_error("definition", str(error))
+            else:
+                messages.success(request, f"{saved} is at version {saved.version.number}.")
+                return self.page_of(saved)
+        return self.page(request, "agent/edit", f"Edit {agent}" if agent else "Add an agent", form=form, agent=agent)
+
+    def _save(self, request: HttpRequest, agent: Agent | None, definition: str, **options: Any) -> Agent:
+        written = documents.load(definition, "The definition")
+        if agent and isinstance(written, dict) and written.get("name") != agent.name:
+            raise InvalidInput(f"The name must stay {agent.name!r}. For another name, add an agent.")
+        return save_agent(written, actor=request.user, **options)
+
+    def start_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        agent = self.find(request, pk)
+        return self.page_of(attempt(request, runs.start_run, agent, request.POST.get("input", "")) or agent)

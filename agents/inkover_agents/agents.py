@@ -1,0 +1,70 @@
+"""Saving and finding agents."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Max
+
+from inkover_agents import blueprints, definitions
+from inkover_agents.models import Agent
+from inkover_agents.text import storable
+from inkover_audit.log import Actor, EventType, attribution
+from inkover_staging import access, changesets
+from inkover_staging.errors import Conflict, NotFound
+from inkover_staging.fence import refuse_inside_run
+from inkover_staging.models import Organization, Role
+
+SAVED = EventType("agent.saved", "Saved a version of an agent")
+
+
+def save_agent(
+    definition: Mapping[str, Any],
+    *,
+    actor: Actor,
+    organization: Organization | str | None = None,
+    based_on: int | None = None,
+) -> Agent:
+    """Make this the live version of the agent with its name. An unchanged definition makes no new version.
+
+    `based_on` is the number of the version that was edited, or 0 for a new agent. If it is out of date, this refuses.
+    """
+    refuse_inside_run("save an agent")
+    organization = access.organization_for(actor, organization, Role.EDITOR)
+    written = definitions.validate(definition)
+    with transaction.atomic():
+        changesets.tick(organization.pk)  # Saves take turns, so two of them cannot make a cycle together.
+        blueprints.draw(written, organization)
+        agent = Agent.objects.filter(organization=organization, name=written["name"]).first()
+        if agent and based_on not in (None, agent.version.number):
+            raise Conflict(
+                f"{agent.version.actor_name} has saved version {agent.version.number} of {agent}, "
+                "which this would overwrite."
+            )
+        if agent and json.dumps(agent.version.definition) == json.dumps(written):
+            return agent
+        agent = agent or Agent(organization=organization, name=written["name"])
+        vars(agent)["_history_user"] = actor
+        if agent.pk is None:
+            agent.save()
+        number = (agent.versions.aggregate(last=Max("number"))["last"] or 0) + 1
+        agent.live = agent.versions.create(number=number, definition=written, **attribution(actor))
+        agent.save()
+        SAVED.record(agent, actor=actor, organization_id=organization.pk, version=number)
+    return agent
+
+
+def find_agent(
+    agent: Agent | str, *, actor: Actor, organization: Organization | str | None = None, role: Role = Role.VIEWER
+) -> Agent:
+    """The agent as it is now."""
+    agents = Agent.objects.select_related("live", "organization")
+    if isinstance(agent, Agent):
+        access.require(actor, agent.organization_id, role)
+        return agents.get(pk=agent.pk)
+    agents = agents.filter(organization=access.organization_for(actor, organization, role))
+    if found := isinstance(agent, str) and agents.filter(name=storable(agent)).first():
+        return found
+    names = agents.order_by("name").values_list("name", flat=True)[:30]
+    raise NotFound(f"There is no agent {agent!r:.120}. There are: {', '.join(names) or 'none'}.")

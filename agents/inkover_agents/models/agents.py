@@ -1,0 +1,40 @@
+from django.db import models
+from simple_history.models import HistoricalRecords
+
+from inkover_agents.models.fields import VerbatimJSONField
+from inkover_audit.guards import append_only
+from inkover_audit.models import Attributed
+from inkover_staging.models import Organization
+
+
+class Agent(models.Model):
+    organization = models.ForeignKey(Organization, models.PROTECT, related_name="agents")
+    name = models.CharField(max_length=100)
+    live = models.ForeignKey(
+        "AgentVersion", models.PROTECT, null=True, related_name="+", help_text="The version that new runs use."
+    )
+    history = HistoricalRecords()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["organization", "name"], name="inkover_agent_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def version(self) -> "AgentVersion":
+        assert self.live is not None  # It is empty only inside the transaction that creates the agent.
+        return self.live
+
+
+@append_only()
+class AgentVersion(Attributed):
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="versions", db_index=False)
+    number = models.PositiveIntegerField()
+    definition = VerbatimJSONField(help_text="As it was written, without defaults.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["agent", "number"], name="inkover_agent_version")]
+
+    def __str__(self) -> str:
+        return f"{self.definition['name']}, version {self.number}"

@@ -1,0 +1,61 @@
+from django.db import models
+from django.utils import timezone
+
+from inkover_agents.models.agents import Agent
+from inkover_agents.models.fields import VerbatimJSONField
+from inkover_audit.models import Attributed
+
+
+class Conversation(Attributed):
+    """One person's turns with an agent. Each turn is a run."""
+
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="conversations")
+    title = models.CharField(max_length=200, blank=True)
+
+    def __str__(self) -> str:
+        return self.title or f"Conversation {self.pk}"
+
+
+class ChatMessage(models.Model):
+    """The transcript, for people. No model reads it, and no summary shortens it."""
+
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="transcript")
+    run = models.ForeignKey("Run", models.PROTECT, related_name="+")
+    role = models.CharField(max_length=5, choices=[("user", "user"), ("agent", "agent")])
+    text = models.TextField()
+    at = models.DateTimeField(default=timezone.now)
+
+
+class Memory(models.Model):
+    """What the model is given of a conversation. Its messages are in the step log, and are not copied."""
+
+    conversation = models.OneToOneField(Conversation, models.CASCADE, related_name="memory")
+    run_number = models.BigIntegerField(default=0, help_text="The turn that left it.")
+    state = VerbatimJSONField(default=dict, help_text="The summary, note and to-do list, and the window's step ids.")
+
+
+class WorkspaceFile(models.Model):
+    """A file of a conversation, or of a run that has none."""
+
+    conversation = models.ForeignKey(Conversation, models.CASCADE, null=True, related_name="files", db_index=False)
+    run = models.ForeignKey("Run", models.CASCADE, null=True, related_name="files", db_index=False)
+    path = models.CharField(max_length=500)
+    data = VerbatimJSONField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["conversation", "path"], name="inkover_conversation_file"),
+            models.UniqueConstraint(fields=["run", "path"], name="inkover_run_file"),
+        ]
+
+
+class Note(models.Model):
+    """Something that an agent keeps for its later runs."""
+
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="notes")
+    run = models.ForeignKey("Run", models.PROTECT, related_name="+")
+    text = models.TextField()
+    at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"Note {self.pk} of {self.agent}"

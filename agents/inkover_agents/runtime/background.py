@@ -1,0 +1,40 @@
+"""One event loop for each process, on which model and MCP calls wait for the network.
+
+The run's own thread keeps the database connection, and stays free to notice a stop and cancel the call.
+"""
+
+import asyncio
+import os
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent import futures
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+POLL_SECONDS = 0.25
+
+_loops: dict[int, asyncio.AbstractEventLoop] = {}
+_lock = threading.Lock()
+
+
+def loop() -> asyncio.AbstractEventLoop:
+    with _lock:
+        if (pid := os.getpid()) not in _loops:  # A thread does not survive a fork.
+            _loops[pid] = asyncio.new_event_loop()
+            threading.Thread(target=_loops[pid].run_forever, name="inkover-network", daemon=True).start()
+        return _loops[pid]
+
+
+def start(work: Coroutine[Any, Any, T]) -> "futures.Future[T]":
+    return asyncio.run_coroutine_threadsafe(work, loop())
+
+
+def wait(future: "futures.Future[T]", check: Callable[[], None]) -> T:
+    """Its result. If `check` raises meanwhile, the work is cancelled, which closes its connection."""
+    try:
+        while not futures.wait([future], POLL_SECONDS).done:
+            check()
+        return future.result()
+    finally:
+        future.cancel()

@@ -1,0 +1,190 @@
+"""One call to a model, through LangChain's client for its provider. Limits and retries are the caller's."""
+
+import os
+import re
+import time
+from contextlib import aclosing, suppress
+from email.utils import parsedate_to_datetime
+from typing import Any
+from uuid import uuid4
+
+from langchain_core.messages.ai import add_ai_message_chunks
+
+from inkover_agents import conf, schemas
+from inkover_agents.conf import Connection
+from inkover_agents.runtime.replies import ProviderError, Reply, Request
+from inkover_agents.text import shorten, storable
+from inkover_staging.errors import InvalidInput
+
+_ADDRESS_VARIABLES = {
+    "openai": ("OPENAI_API_BASE", "OPENAI_BASE_URL"),
+    "anthropic": ("ANTHROPIC_API_URL", "ANTHROPIC_BASE_URL"),
+}
+_CUT_OFF = ("length", "max_tokens", "model_context_window_exceeded", "incomplete")
+# A server may ignore the cap on output. No tokenizer averages this many characters a token.
+_MAX_CHARACTERS_A_TOKEN = 10
+
+_models: dict[str, Any] = {}
+
+
+class Client:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.url, self.key = _credentials(connection)
+        identity = repr((os.getpid(), connection, self.url, self.key, connection.options))
+        if identity not in _models:
+            _models[identity] = self._build()
+        self.model = _models[identity]
+
+    def _build(self) -> Any:
+        connection = self.connection
+        options = {"model": connection.model_name, "api_key": self.key, "timeout": connection.timeout}
+        options |= {"max_retries": 0, "stream_usage": True} | ({"base_url": self.url} if self.url else {})
+        try:
+            return _model_class(connection.provider)(**connection.options | options)
+        except (TypeError, ValueError) as error:
+            raise InvalidInput(f"The options of the connection {connection.name!r}: {self._safe(error)}") from None
+
+    async def call(self, request: Request, max_tokens: int) -> Reply:
+        options = self._options(request) | {"max_tokens": max_tokens}
+        try:
+            if request.stream and self.connection.stream:
+                return await self._stream(request, options)
+            return _reply(await self.model.ainvoke(request.messages, **options))
+        except ProviderError:
+            raise
+        except Exception as error:
+            raise self._explain(error) from None
+
+    async def _stream(self, request: Request, options: dict[str, Any]) -> Reply:
+        chunks, room = [], options["max_tokens"] * _MAX_CHARACTERS_A_TOKEN
+        async with aclosing(self.model.astream(request.messages, **options)) as stream:
+            async for chunk in stream:
+                chunks.append(chunk)
+                room -= len(chunk.text) + sum(len(part["args"] or "") for part in chunk.tool_call_chunks)
+                if room < 0:
+                    break
+        message = add_ai_message_chunks(*chunks)
+        if room >= 0 and not _finish_reason(message):
+            raise ProviderError("The model's answer broke off before its end.", transient=True, billed=True)
+        reply = _reply(message)
+        reply.cut_off |= room < 0
+        return reply
+
+    def _options(self, request: Request) -> dict[str, Any]:
+        strict = schemas.strict_form(request.schema)
+        options: dict[str, Any] = {}
+        if self.connection.provider == "anthropic":
+            if request.tools:
+                options["tools"] = [
+                    {"name": tool["name"], "description": tool["description"], "input_schema": tool["parameters"]}
+                    for tool in request.tools
+                ]
+            return options | (
+                {"output_config": {"format": {"type": "json_schema", "schema": strict}}} if strict else {}
+            )
+        if request.tools:
+            options["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
+        if request.schema and request.schema.get("type") == "object":
+            shape = {"name": "answer", "schema": strict or request.schema, "strict": bool(strict)}
+            answer = {"response_format": {"type": "json_schema", "json_schema": shape}}
+            # In the body directly: the client's own parsing raises on a cut-off answer, and its usage is lost.
+            options |= (
+                answer if self.model.use_responses_api else {"extra_body": (self.model.extra_body or {}) | answer}
+            )
+        return options
+
+    def _safe(self, error: Any) -> str:
+        return shorten(storable(conf.redact(str(error), [self.key, self.url])), 500)
+
+    def _explain(self, error: Exception) -> ProviderError:
+        who = f"The model connection {self.connection.name!r} ({self.connection.model})"
+        status = getattr(error, "status_code", None)
+        if status is None or status < 400:
+            kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
+            if "Timeout" in kinds:
+                return ProviderError(f"{who} did not answer in time.", transient=True, billed=True)
+            if "APIConnectionError" in kinds:
+                return ProviderError(f"{who} cannot be reached: the connection failed.", transient=True)
+            broke = "APIError" in kinds or "TransportError" in kinds
+            message = f"{who} sent {'an error' if broke else 'something that is no chat answer'}: {self._safe(error)}"
+            return ProviderError(message, transient=broke, billed=broke)
+        if status == 401:  # Providers quote part of the key here.
+            return ProviderError(f"{who} refused the API key (401).", transient=False)
+        body = getattr(error, "body", None)
+        body = body.get("error", body) if isinstance(body, dict) else body
+        said = body.get("message", body) if isinstance(body, dict) else body or error
+        transient = (status in (408, 409, 429) or status >= 500) and getattr(error, "code", "") != "insufficient_quota"
+        wait = _retry_after(getattr(getattr(error, "response", None), "headers", {}))
+        return ProviderError(f"{who} answered {status}: {self._safe(said)}", transient=transient, retry_after=wait)
+
+
+def _model_class(provider: str) -> Any:
+    """Each takes most of a second to import."""
+    if provider == "anthropic":
+        from langchain_anthropic import ChatAnthropic
+
+        return ChatAnthropic
+    from langchain_openai import ChatOpenAI
+
+    return ChatOpenAI
+
+
+def _credentials(connection: Connection) -> tuple[str | None, str]:
+    variable = f"{connection.provider.upper()}_API_KEY"
+    if connection.base_url:  # The provider's key in the environment is not meant for this address.
+        url, key = conf.expand(connection.base_url), conf.expand(connection.api_key or "")
+    else:
+        url = next(filter(None, map(os.environ.get, _ADDRESS_VARIABLES[connection.provider])), "")
+        key = conf.expand(connection.api_key) if connection.api_key else os.environ.get(variable, "")
+    if url and not url.startswith(("http://", "https://")):
+        raise InvalidInput(f"The base URL of the connection {connection.name!r} must start with http:// or https://.")
+    if not (key := key.strip()) and not url:
+        raise InvalidInput(f"The connection {connection.name!r} has no API key. Set {variable}.")
+    return url or None, key or "none"
+
+
+def _retry_after(headers: Any) -> float | None:
+    given = headers.get("retry-after", "")
+    with suppress(ValueError):
+        return max(0, float(headers.get("retry-after-ms", "")) / 1000)
+    with suppress(ValueError):
+        return max(0, float(given))
+    with suppress(ValueError):
+        return max(0, parsedate_to_datetime(given).timestamp() - time.time())
+    return None
+
+
+def _finish_reason(message: Any) -> str | None:
+    return next(filter(None, map(message.response_metadata.get, ("finish_reason", "stop_reason", "status"))), None)
+
+
+def _reply(message: Any) -> Reply:
+    # From a stream, LangChain completes arguments that were cut off. Only the raw text tells.
+    given = getattr(message, "tool_call_chunks", None) or [*message.tool_calls, *message.invalid_tool_calls]
+    calls, ids = [], set()
+    for call in given:
+        own = call.get("id") if call.get("id") not in ids else None
+        ids.add(own)
+        name = re.sub(r"[^a-zA-Z0-9_-]", "_", call["name"] or "unnamed")[:64]
+        calls.append({"id": own or f"call_{uuid4().hex[:20]}", "name": name, "arguments": _arguments(call["args"])})
+    usage, reason = message.usage_metadata or {}, _finish_reason(message)
+    refusal = message.additional_kwargs.get("refusal")
+    parts = message.content if isinstance(message.content, list) else []
+    return Reply(
+        text=storable(str(message.text) or refusal or ""),
+        calls=calls,
+        cut_off=reason in _CUT_OFF,
+        refused=bool(refusal) or reason in ("refusal", "content_filter"),
+        input_tokens=max(usage.get("input_tokens", 0), 0),
+        output_tokens=max(usage.get("output_tokens", 0), 0),
+        blocks=parts if any(isinstance(p, dict) and p["type"] not in ("text", "tool_use") for p in parts) else None,
+    )
+
+
+def _arguments(given: Any) -> Any:
+    if isinstance(given, dict) or not given:
+        return given or {}
+    with suppress(schemas.BadAnswer):
+        return schemas.conform(schemas.parse(given), {"type": "object"})
+    return storable(str(given))

@@ -1,0 +1,51 @@
+"""What goes to a model and what comes back, as plain data that the step log can hold."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from inkover_agents.schemas import Schema
+
+# {"role", "content"}, with "tool_calls" from the assistant and "tool_call_id" from a tool.
+Message = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: list[Message]
+    tools: list[dict[str, Any]] = field(default_factory=list)
+    schema: Schema | None = None
+    stream: bool = False
+
+
+@dataclass
+class Reply:
+    text: str = ""
+    # {"id", "name", "arguments"}. Arguments that are no JSON object stay the text that they were.
+    calls: list[dict[str, Any]] = field(default_factory=list)
+    cut_off: bool = False
+    refused: bool = False
+    input_tokens: int = 0
+    output_tokens: int = 0
+    blocks: list[Any] | None = (
+        None  # The whole content, if it has parts that the provider wants back, such as thinking.
+    )
+    step: int = 0
+
+    def logged(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value and name != "step"}
+
+    def message(self) -> Message:
+        calls = [
+            {"id": c["id"], "name": c["name"], "args": c["arguments"] if isinstance(c["arguments"], dict) else {}}
+            for c in self.calls
+        ]
+        content = self.blocks or (self.text if self.text.strip() or calls else "(nothing)")
+        return {"role": "assistant", "content": content} | ({"tool_calls": calls} if calls else {})
+
+
+class ProviderError(Exception):
+    """Its message holds no key."""
+
+    def __init__(self, message: str, *, transient: bool, retry_after: float | None = None, billed: bool = False):
+        super().__init__(message)
+        self.transient, self.retry_after, self.billed = transient, retry_after, billed

@@ -1,0 +1,25 @@
+from typing import Any
+
+from celery import shared_task, signals
+from django.dispatch import receiver
+
+from inkover_agents import conf, leases
+from inkover_staging.tasks import ticked
+
+
+@shared_task(name="inkover.run", ignore_result=True, acks_late=False)
+def run(run_id: int) -> None:
+    """Acknowledged early: the lease and the sweeper see to it that a run is done, and done once."""
+    from inkover_agents.runtime import runner  # Web processes import this module too.
+
+    runner.execute(run_id)
+
+
+@receiver(ticked)
+def sweep_runs(**kwargs: Any) -> None:
+    leases.sweep(conf.lease_seconds())
+
+
+@signals.worker_shutting_down.connect
+def hand_runs_back(**kwargs: Any) -> None:
+    leases.drain()

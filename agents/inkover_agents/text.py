@@ -1,0 +1,24 @@
+"""Text on its way to a model or into the database."""
+
+import json
+from typing import Any
+
+
+def storable(text: str) -> str:
+    """Without NUL and lone surrogates, which databases and providers refuse."""
+    return text.replace("\0", "").encode(errors="replace").decode()
+
+
+def as_text(value: Any) -> str:
+    return storable(
+        value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+    )
+
+
+def shorten(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+def estimate_tokens(value: Any) -> int:
+    """On the high side for prose, and about right for JSON."""
+    return len(as_text(value).encode()) // 3 + 1

@@ -37,6 +37,7 @@ def test_it_serves_replaces_a_dead_worker_and_stops_on_ctrl_c(service):
     os.killpg(server.pid, signal.SIGINT)
     assert server.wait() == 0
     assert worker not in running()
+    assert {path.name for path in service.folder.iterdir()} == {"home", "0.log"}
 
 
 def test_on_redis_a_killed_parent_leaves_no_worker(service, own_redis_url):
@@ -59,3 +60,9 @@ def test_a_part_that_is_down_is_named(service, name, url):
     result = service.run("serve", "--port", 0, **{name: url.format(f"127.0.0.1:{free_port()}")})
     assert (result.returncode, result.stderr.count("\n")) == (1, 1), result.stderr
     assert "cannot be reached" in result.stderr and "s3cret" not in result.stderr
+
+
+def test_a_wrong_model_is_named_before_anything_is_made(service):
+    result = service.run("demo", "--port", 0, INKOVER_MODEL="gpt")
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1)
+    assert "INKOVER_MODEL" in result.stderr

@@ -26,7 +26,7 @@ def test_a_host_gets_one_admin_and_healthz(settings, client, owner, before, afte
 
 def test_the_web_process_does_not_import_langchain(service):
     code = (
-        "import sys, inkover.asgi, inkover.standalone_urls, inkover.api, inkover.management.commands.serve;"
+        "import sys, inkover.asgi, inkover.standalone_urls, inkover.api, inkover.management.commands.demo;"
         "print([name for name in sys.modules if name.startswith(('langchain', 'langgraph', 'openai', 'anthropic'))])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], env=service.env, text=True) == "[]\n"

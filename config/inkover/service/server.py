@@ -14,7 +14,9 @@ from kombu.exceptions import OperationalError
 from inkover import health
 from inkover.celery import app
 from inkover.service.supervisor import Supervisor
+from inkover_agents import conf
 from inkover_staging.errors import InkoverError, InvalidInput
+from inkover_staging.models import Organization
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -37,6 +39,12 @@ def check_broker() -> None:
             connection.ensure_connection(max_retries=0)
     except OperationalError as error:
         raise InvalidInput(f"The broker at REDIS_URL cannot be reached: {error}") from None
+
+
+def check_model() -> None:
+    connections = conf.current()
+    if (default := connections.models.get("default")) and default.organizations is None:
+        connections.connection("default", Organization.DEFAULT)
 
 
 class Server(uvicorn.Server):

@@ -33,7 +33,7 @@ def _stop_with_parent() -> None:
 def _schedule() -> None:
     tick = app.conf.beat_schedule["tick"]
     app.send_task(tick["task"], **tick["options"])  # Beat would wait for one interval first.
-    beat.Service(app).start()
+    beat.Service(app, scheduler_cls=app.conf.beat_scheduler).start()
 
 
 def main() -> None:

@@ -19,6 +19,7 @@ class Command(InkoverCommand):
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
         with server.listen(host, port) as listener:
             server.check_broker()
+            server.check_model()
             database.migrate()
             shown = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
             address = settings.INKOVER_URL or f"http://{shown}:{listener.getsockname()[1]}"

@@ -41,11 +41,10 @@ def test_the_demo_proposes_keeps_its_data_and_resumes_runs_that_a_stop_interrupt
     assert query(service, "SELECT count(*) FROM inkover_staging_proposal")[0][0] > 200
     assert demo.terminate() == 0
 
-    stopped = threading.Event()
+    stopping = threading.Event()
 
     def reply(request):
-        if not stopped.is_set():
-            return say("Too late.", delay=60)
+        stopping.wait(60)
         if not request.tools:
             return say({"payment_days": "7"})
         if request.messages[-1]["role"] == "tool":
@@ -56,10 +55,12 @@ def test_the_demo_proposes_keeps_its_data_and_resumes_runs_that_a_stop_interrupt
     demo = service.start("demo", **model.environment())
     assert f"Password: {password}\n" in demo.output and can_log_in(service, password)
     wait_for(lambda: len(model.requests) == 2)
-    assert demo.terminate() == 0
-    assert sorted(runs(service).values()) == ["queued", "queued", "succeeded"]
+    demo.terminate(wait=False)
+    demo.wait_until_it_prints("Warm shutdown")
+    stopping.set()
+    assert demo.wait() == 0
+    assert runs(service)["read-payment-terms"] == "queued"
 
-    stopped.set()
     service.start("demo", **model.environment())
     wait_for(lambda: list(runs(service).values()) == ["succeeded"] * 3)
     by_run = "SELECT count(*) FROM inkover_staging_proposal GROUP BY changeset_id ORDER BY changeset_id"

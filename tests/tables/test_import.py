@@ -112,6 +112,7 @@ def test_a_fault_is_named_and_nothing_is_left(load, content, options, message):
 
 
 def test_a_long_file_is_read_in_chunks(load, export, monkeypatch):
+    monkeypatch.setattr(delimited, "FIRST_CHUNK", 300)
     monkeypatch.setattr(delimited, "CHUNK", 300)
     content = "id,text\n" + "".join(f'{500 - n},"line\nbreak {n}"\n' for n in range(200))
     assert len(load(content, key="id")) == 200

@@ -1,4 +1,4 @@
-"""Reading CSV and its kin, a megabyte at a time."""
+"""Reading CSV and its kin, a chunk at a time."""
 
 import codecs
 import csv
@@ -6,6 +6,7 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
@@ -15,7 +16,8 @@ from inkover_staging.tables import formulas
 from inkover_staging.tables.layout import find_layout
 from inkover_staging.tables.sheet import MAX_BYTES, Batch, Sheet, column_names, shorten
 
-CHUNK = 1 << 20
+FIRST_CHUNK = 1 << 20  # The layout is told from it.
+CHUNK = 1 << 17  # Small enough for its rows to be gone before the garbage collector has looked at them often.
 MAX_LINE_LENGTH = 5 * MAX_VALUE_LENGTH
 
 OTHER_FORMATS = {
@@ -77,7 +79,7 @@ class _Text:
 
     def next_lines(self) -> list[str]:
         try:
-            lines = self.stream.readlines(CHUNK)
+            lines = self.stream.readlines(CHUNK if self.lines_read else FIRST_CHUNK)
         except UnicodeError as error:
             raise InvalidInput(f"The file is not in the encoding {self.encoding}, or is cut short: {error}") from None
         if lines and not self.lines_read:
@@ -89,13 +91,14 @@ class _Text:
     def _check(self, lines: list[str]) -> None:
         chunk = "".join(lines)
         self.length += len(chunk)
-        self.has_apostrophes |= "'" in chunk
+        self.has_apostrophes = self.has_apostrophes or "'" in chunk
         if self.length > MAX_BYTES:
             raise LimitReached(f"The file is larger than the limit of {MAX_BYTES // 10**6:,} MB.")
-        if len(chunk) > MAX_LINE_LENGTH + CHUNK:
+        if len(chunk) > MAX_LINE_LENGTH + FIRST_CHUNK:
             raise LimitReached(f"Line {self.lines_read + len(lines)} is over {MAX_LINE_LENGTH:,} characters long.")
-        if "\0" not in chunk and (chunk.isascii() or not _UNDECODED.search(chunk)):
-            return
+        with suppress(UnicodeEncodeError):  # Bytes that were not decoded cannot be encoded.
+            if b"\0" not in chunk.encode():
+                return
         for number, line in enumerate(lines, self.lines_read + 1):
             if "\0" in line:
                 raise InvalidInput(f"Line {number} holds a NUL character, which text cannot. Is this a CSV file?")

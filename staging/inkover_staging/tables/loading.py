@@ -76,7 +76,7 @@ class Loader:
             for row, line in zip(rows, batch.lines, strict=True):
                 row.append(line)
         try:
-            with transaction.atomic():
+            with transaction.atomic(savepoint=self.key is not None):  # To look a repeated key up afterwards.
                 sql.insert(self.model, self.fields + [imported.POSITION] * (self.key is not None), rows)
         except IntegrityError:
             self._name_repeated_key(batch)

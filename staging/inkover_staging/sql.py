@@ -1,8 +1,8 @@
 """Set-based SQL that the ORM would spend its time building."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import orjson
 from django.db import connection
@@ -102,17 +102,17 @@ def execute(statement: str, params: Sequence[Any] = ()) -> int:
         return cursor.rowcount
 
 
-def insert(table: type[Model] | str, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+def insert(table: type[Model] | str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Load rows, whose values are already in the database's form, by the database's fastest way."""
     if not rows:
         return
     quote = connection.ops.quote_name
     target = f"{quote(table if isinstance(table, str) else table._meta.db_table)} ({', '.join(map(quote, columns))})"
     with connection.cursor() as cursor:
-        if on_postgres() and len(rows) >= COPY_FROM:
+        if on_postgres() and (not isinstance(rows, Sized) or len(rows) >= COPY_FROM):
             with connection.wrap_database_errors, cursor.copy(f"COPY {target} FROM STDIN") as copy:
                 write = copy.write_row
                 for row in rows:
                     write(row)
         else:
-            cursor.executemany(f"INSERT INTO {target} VALUES ({', '.join(['%s'] * len(columns))})", rows)
+            cursor.executemany(f"INSERT INTO {target} VALUES ({', '.join(['%s'] * len(columns))})", cast(Any, rows))

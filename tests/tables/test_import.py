@@ -167,3 +167,9 @@ def test_csv_spectrum_reads_as_its_json_says(load):
     for path in files:
         expected = json.loads((path.parent.parent / "json" / f"{path.stem}.json").read_bytes())
         assert load(path.read_bytes(), name=path.stem) == expected, path.name
+
+
+def test_a_record_too_wide_for_postgresql_is_named(load):
+    needs.postgres()
+    with pytest.raises(errors.LimitReached, match="more columns of long text"):
+        load("\n".join(",".join(f"{line} {n:015}" for n in range(1000)) for line in ("head", "text")))

@@ -17,7 +17,7 @@ from inkover_staging.tables.layout import find_layout
 from inkover_staging.tables.sheet import MAX_BYTES, Batch, Sheet, column_names, shorten
 
 FIRST_CHUNK = 1 << 20  # The layout is told from it.
-CHUNK = 1 << 17  # Small enough for its rows to be gone before the garbage collector has looked at them often.
+CHUNK = 1 << 16  # Small enough for its rows to be gone before the garbage collector has looked at them often.
 MAX_LINE_LENGTH = 5 * MAX_VALUE_LENGTH
 
 OTHER_FORMATS = {

@@ -1,6 +1,8 @@
 """Making an imported file's table, and filling it."""
 
 import re
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -24,20 +26,33 @@ class Loader:
         self.columns = [shown[name] for name in sheet.names]
         self.key = None if schema["key"] is None else sheet.names.index(schema["key"])
         self.fields = [column.field.column for column in self.columns]
+        self.count = 0
 
     def load(self) -> int:
         # Not `create_model`: SQLite's schema editor cannot be entered inside a transaction.
         sql.execute(*connection.schema_editor().table_sql(self.model))
-        count = 0
+        try:
+            if self.key is None:  # In one stream, so that the database stores rows while the next are being read.
+                sql.insert(self.model, self.fields, chain.from_iterable(batch.rows for batch in self._checked()))
+            else:
+                for batch in self._checked():
+                    self._insert_keyed(batch, self.key)
+        except OperationalError as error:
+            if "row is too big" in str(error):
+                raise LimitReached("A record has more columns of long text than PostgreSQL can store.") from None
+            raise
+        return self.count
+
+    def _checked(self) -> Iterator[Batch]:
         for batch in self.sheet.batches:
-            if (count := count + len(batch.rows)) > MAX_RECORDS:
+            self.count += len(batch.rows)
+            if self.count > MAX_RECORDS:
                 raise LimitReached(f"The file has more than the limit of {MAX_RECORDS:,} records.")
             self._check_keys(batch)
             for place, column in enumerate(self.columns):
                 if not column.is_text:
                     self._convert(batch, place, column)
-            self._insert(batch)
-        return count
+            yield batch
 
     def _check_keys(self, batch: Batch) -> None:
         if self.key is None:
@@ -70,25 +85,19 @@ class Loader:
             raise ValidationError(f"The point in “{value}” could mark thousands or decimals. Import it as text.")
         return column.parse(value)
 
-    def _insert(self, batch: Batch) -> None:
+    def _insert_keyed(self, batch: Batch, place: int) -> None:
         rows: list[list[Any]] = batch.rows
-        if self.key is not None:  # The line keeps the file's order, and says where a key was first seen.
-            for row, line in zip(rows, batch.lines, strict=True):
-                row.append(line)
+        for row, line in zip(rows, batch.lines, strict=True):
+            row.append(line)  # It keeps the file's order, and says where a key was first seen.
         try:
-            with transaction.atomic(savepoint=self.key is not None):  # To look a repeated key up afterwards.
-                sql.insert(self.model, self.fields + [imported.POSITION] * (self.key is not None), rows)
+            with transaction.atomic():
+                sql.insert(self.model, [*self.fields, imported.POSITION], rows)
         except IntegrityError:
-            self._name_repeated_key(batch)
-            raise
-        except OperationalError as error:
-            if "row is too big" in str(error):
-                raise LimitReached("A record has more columns of long text than PostgreSQL can store.") from None
+            self._name_repeated_key(batch, place)
             raise
 
-    def _name_repeated_key(self, batch: Batch) -> None:
-        place, shape = self.key or 0, shape_of(self.model)
-        column = self.columns[place]
+    def _name_repeated_key(self, batch: Batch, place: int) -> None:
+        shape, column = shape_of(self.model), self.columns[place]
         keys = [column.parse_key(row[place]) for row in batch.rows]
         earlier = shape.read(keys, [imported.POSITION_NAME])
         first_lines = {key: row[imported.POSITION_NAME] for key, row in earlier.items()}

@@ -94,3 +94,19 @@ def test_a_registered_model_exports_its_ids_and_links_but_nothing_hidden_or_fore
     Account.objects.create(name="Ours", organization=organization)
     Account.objects.create(name="Theirs", organization=elsewhere)
     assert [record["name"] for record in csv.DictReader(io.StringIO(export("accounts")))] == ["Ours"]
+
+
+@pytest.mark.parametrize("key", ["id", None])
+def test_an_approval_shows_in_the_export_and_a_rollback_restores_it(load, export, editor, key):
+    load(original := "id,name\n2,Bo\n3,Cy\n1,Al\n", key=key)
+    changeset = api.open_changeset(title="Names", actor=editor)
+    changes = [
+        {"key": 3 if key else 2, "values": {"name": "Cyd"}},
+        {"op": "delete", "key": 2 if key else 1},
+        {"op": "create", "values": {"id": "0", "name": "Di"}},
+    ]
+    api.stage(changeset, "table", changes, actor=editor)
+    api.approve(changeset, actor=editor)
+    assert export() == "id,name\n3,Cyd\n1,Al\n0,Di\n"
+    api.rollback(changeset, actor=editor)
+    assert export() == original

@@ -15,6 +15,7 @@ from typing import Any
 
 from celery import beat, signals
 from celery.exceptions import SecurityWarning
+from kombu.exceptions import OperationalError
 
 from inkover.celery import app
 
@@ -32,7 +33,8 @@ def _stop_with_parent() -> None:
 
 def _schedule() -> None:
     tick = app.conf.beat_schedule["tick"]
-    app.send_task(tick["task"], **tick["options"])  # Beat would wait for one interval first.
+    with suppress(OperationalError):  # Beat would wait for one interval first.
+        app.send_task(tick["task"], **tick["options"])
     beat.Service(app, scheduler_cls=app.conf.beat_scheduler).start()
 
 

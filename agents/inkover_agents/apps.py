@@ -8,7 +8,7 @@ class AgentsConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from inkover_agents import tasks  # noqa: F401  It connects the sweeper to the tick.
+        from inkover_agents import erasure, tasks  # noqa: F401  They connect their receivers.
 
         autodiscover_modules("stages")
         autodiscover_modules("agent_tools")

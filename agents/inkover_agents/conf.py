@@ -123,7 +123,7 @@ def current() -> AgentSettings:
     given = given or {}
     if message := given and fault(given, SCHEMA):
         # A value of the wrong type is quoted in the message, and may be a key.
-        raise InvalidInput(f"{source}: " + re.sub(r"(^|: ).* is not of type", r"\1This is not of type", message))
+        raise InvalidInput(f"{source}: " + re.sub(r"^([\w.-]+: )?.* is not of type", r"\1This is not of type", message))
     models = {name: Connection(name, **options) for name, options in given.get("models", {}).items()}
     if model := getattr(settings, "INKOVER_MODEL", None) or os.environ.get("INKOVER_MODEL"):
         models.setdefault("default", Connection("default", model.strip()))
@@ -134,12 +134,12 @@ def current() -> AgentSettings:
     return AgentSettings(**given | {"models": models, "mcp_servers": servers})
 
 
-def lease_seconds() -> float:
-    """Leases work even while the settings are broken, so that a run can fail and say why."""
+def timing() -> AgentSettings:
+    """Leases and streams work even while the settings are broken, so that a run can fail and say why."""
     try:
-        return current().lease_seconds
+        return current()
     except InvalidInput:
-        return AgentSettings.lease_seconds
+        return AgentSettings({}, {})
 
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")

@@ -1,13 +1,15 @@
 from typing import Any
 
-from rest_framework import mixins, serializers
+from django.core.handlers.asgi import ASGIRequest
+from django.http import StreamingHttpResponse
+from rest_framework import mixins, renderers, serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from inkover_agents import runs
+from inkover_agents import conf, events, runs
 from inkover_agents.models import Run, Step
-from inkover_staging.errors import NotFound
+from inkover_staging.errors import InvalidInput, NotFound
 from inkover_staging.models import Token
 from inkover_staging.rest.base import ApiViewSet, Pages
 
@@ -50,6 +52,12 @@ class StepPages(Pages):
     ordering = "number"
 
 
+class EventsRenderer(renderers.JSONRenderer):
+    """Lets a client that accepts only the stream through to the view."""
+
+    media_type, format = "text/event-stream", "events"
+
+
 class RunViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewSet):
     queryset = Run.objects.select_related("agent", "version", "organization")
     serializer_class = RunSerializer
@@ -70,6 +78,18 @@ class RunViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewSet):
     def steps(self, request: Request, pk: str) -> Response:
         page = self.paginate_queryset(self.get_object().steps.all())
         return self.get_paginated_response(StepSerializer(page, many=True).data)
+
+    @action(detail=True, renderer_classes=[renderers.JSONRenderer, EventsRenderer])
+    def events(self, request: Request, pk: str) -> StreamingHttpResponse:
+        run, after = self.get_object(), request.headers.get("Last-Event-ID") or request.query_params.get("after", "0")
+        if not after.isdecimal() or len(after) > 9:
+            raise InvalidInput("Last-Event-ID must be the id of an event.")
+        feed = events.Feed(run.pk, int(after), conf.timing().heartbeat_seconds)
+        # Django buffers the whole response if the kind of iterator does not match the server's.
+        stream = events.astream(feed) if isinstance(request._request, ASGIRequest) else events.stream(feed)
+        # The encoding keeps a host's GZipMiddleware, which would buffer, away from it.
+        headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no", "Content-Encoding": "identity"}
+        return StreamingHttpResponse(stream, content_type="text/event-stream", headers=headers)
 
     @action(detail=True, methods=["post"])
     def stop(self, request: Request, pk: str) -> Response:

@@ -49,9 +49,9 @@ def start_run(
         raise InvalidInput(f"input must be text of at most {MAX_INPUT_LENGTH:,} characters, with no NUL.")
     if conversation and (conversation.actor_id, conversation.agent_id) != (actor.pk, agent.pk):
         raise NotFound(f"You have no such conversation with {agent}.")
-    if reason := switched_off(agent.organization_id, [agent.pk]):
-        raise Conflict(reason)
     blueprint = blueprints.draw(agent.version.definition, agent.organization)
+    if reason := switched_off(agent.organization_id, [member.name for member in blueprint.team()]):
+        raise Conflict(reason)
     if wait:  # Otherwise it is the worker's settings that count.
         budgets.check_models(blueprint, agent.organization, conf.current())
     with transaction.atomic():
@@ -106,10 +106,10 @@ def send(run_id: int) -> None:
         logger.warning("Run %s stays queued: the broker did not take it (%s).", run_id, type(error).__name__)
 
 
-def switched_off(organization_id: int, agent_ids: list[int]) -> str | None:
+def switched_off(organization_id: int, agent_names: list[str]) -> str | None:
     """Why these agents may not run now, if a stop switch is on."""
     wide = Q(agent=None) & (Q(organization=None) | Q(organization=organization_id))
-    switch = Switch.objects.filter(wide | Q(agent__in=agent_ids)).first()
+    switch = Switch.objects.filter(wide | Q(organization=organization_id, agent__name__in=agent_names)).first()
     return f"{switch.actor_name} has stopped {switch}." if switch else None
 
 

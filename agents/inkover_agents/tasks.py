@@ -3,7 +3,7 @@ from typing import Any
 from celery import shared_task, signals
 from django.dispatch import receiver
 
-from inkover_agents import conf, leases
+from inkover_agents import conf, leases, outbox
 from inkover_staging.tasks import ticked
 
 
@@ -15,9 +15,20 @@ def run(run_id: int) -> None:
     runner.execute(run_id)
 
 
+@shared_task(name="inkover.deliver", ignore_result=True)
+def deliver() -> None:
+    outbox.deliver()
+
+
+@receiver(ticked)
+def sweep_outbox(**kwargs: Any) -> None:
+    if outbox.due().exists():
+        deliver.delay()  # Not here: a slow tool would hold up the tick.
+
+
 @receiver(ticked)
 def sweep_runs(**kwargs: Any) -> None:
-    leases.sweep(conf.lease_seconds())
+    leases.sweep(conf.timing().lease_seconds)
 
 
 @signals.worker_shutting_down.connect

@@ -19,6 +19,11 @@ def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}…"
 
 
+def printable(text: str) -> str:
+    """A model's text must not steer the terminal."""
+    return "".join(c if c.isprintable() or c in "\n\t" else repr(c)[1:-1] for c in text)
+
+
 def estimate_tokens(value: Any) -> int:
     """On the high side for prose, and about right for JSON."""
     return len(as_text(value).encode()) // 3 + 1

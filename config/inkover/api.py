@@ -1,7 +1,13 @@
 """Inkover's public names."""
 
 from inkover_agents.agents import save_agent
+from inkover_agents.budgets import set_budget
+from inkover_agents.conversations import delete_conversation, open_conversation
+from inkover_agents.notes import delete_note
 from inkover_agents.runs import start_run, stop_run
+from inkover_agents.runtime.replay import replay_run
+from inkover_agents.switches import allow_agents, stop_agents
+from inkover_agents.tools.host import register_tool
 from inkover_agents.workflows.registry import register_stage
 from inkover_approvals.answers import edit, release
 from inkover_approvals.approve import approve, correct
@@ -19,25 +25,33 @@ from inkover_staging.tables.importing import import_table
 
 __all__ = [
     "InkoverError",
+    "allow_agents",
     "approve",
     "correct",
+    "delete_conversation",
+    "delete_note",
     "edit",
     "erase",
     "export_table",
     "import_table",
     "open_changeset",
+    "open_conversation",
     "preview_redo",
     "preview_rollback",
     "read",
     "redo",
     "register",
     "register_stage",
+    "register_tool",
     "reject",
     "release",
+    "replay_run",
     "rollback",
     "save_agent",
+    "set_budget",
     "stage",
     "start_run",
+    "stop_agents",
     "stop_run",
     "undo",
 ]

@@ -1,3 +1,3 @@
-from inkover_agents.admin import agents, runs
+from inkover_agents.admin import agents, controls, runs
 
-__all__ = ["agents", "runs"]
+__all__ = ["agents", "controls", "runs"]

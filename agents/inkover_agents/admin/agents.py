@@ -6,10 +6,11 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern
 
-from inkover_agents import blueprints, documents, runs
+from inkover_agents import blueprints, documents, runs, switches
+from inkover_agents.admin import rights
 from inkover_agents.admin.base import PagesAdmin, attempt, holds
 from inkover_agents.agents import save_agent
-from inkover_agents.models import Agent
+from inkover_agents.models import Agent, Switch
 from inkover_staging.admin.base import organizations
 from inkover_staging.errors import InkoverError, InvalidInput
 from inkover_staging.models import Organization, Role
@@ -57,6 +58,7 @@ class AgentAdmin(PagesAdmin):
         return [
             self.route("<int:pk>/edit/", self.edit_view, "edit"),
             self.route("<int:pk>/start/", self.start_view, "start", post=True),
+            self.route("<int:pk>/switch/", self.switch_view, "switch", post=True),
             *super().get_urls(),
         ]
 
@@ -76,11 +78,14 @@ class AgentAdmin(PagesAdmin):
             agent=agent,
             blueprint=blueprint,
             problem=problem,
+            team=[rights.describe(member) for member in blueprint.team()] if blueprint else [],
+            switched=Switch.objects.filter(agent=agent).exists(),
+            can_stop=holds(request, agent.organization_id, Role.REVIEWER),
             shown=shown,
             source=documents.dump(shown.definition),
             versions=agent.versions.defer("definition").order_by("-number")[:20],
             runs=agent.runs.order_by("-pk")[:10],
-            stopped=runs.switched_off(agent.organization_id, [agent.pk]),
+            stopped=runs.switched_off(agent.organization_id, [agent.name]),
             can_edit=holds(request, agent.organization_id, Role.EDITOR),
         )
 
@@ -111,6 +116,11 @@ class AgentAdmin(PagesAdmin):
         if agent and isinstance(written, dict) and written.get("name") != agent.name:
             raise InvalidInput(f"The name must stay {agent.name!r}. For another name, add an agent.")
         return save_agent(written, actor=request.user, **options)
+
+    def switch_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        agent = self.find(request, pk)
+        attempt(request, switches.allow_agents if "allow" in request.POST else switches.stop_agents, agent)
+        return self.page_of(agent)
 
     def start_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         agent = self.find(request, pk)

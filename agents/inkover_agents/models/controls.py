@@ -32,6 +32,9 @@ class Budget(models.Model):
     tokens = models.BigIntegerField(null=True)
     micros = models.BigIntegerField(null=True)
 
+    class Meta:
+        verbose_name_plural = "budgets and stop switches"
+
     def __str__(self) -> str:
         return f"The daily budget of {self.organization}"
 

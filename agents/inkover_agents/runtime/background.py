@@ -8,7 +8,10 @@ import os
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent import futures
+from contextvars import copy_context
 from typing import Any, TypeVar
+
+from django.db import connections
 
 T = TypeVar("T")
 
@@ -28,6 +31,25 @@ def loop() -> asyncio.AbstractEventLoop:
 
 def start(work: Coroutine[Any, Any, T]) -> "futures.Future[T]":
     return asyncio.run_coroutine_threadsafe(work, loop())
+
+
+def start_thread(function: Callable[[], T]) -> "futures.Future[T]":
+    """It inherits the caller's context, and with it the fence."""
+    future: futures.Future[T] = futures.Future()
+    future.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            try:
+                result = function()
+            finally:
+                connections.close_all()
+            future.set_result(result)
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=copy_context().run, args=[work], name="inkover-tool", daemon=True).start()
+    return future
 
 
 def wait(future: "futures.Future[T]", check: Callable[[], None]) -> T:

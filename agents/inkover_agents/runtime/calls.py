@@ -39,9 +39,6 @@ def arguments_for(tool: Tool, given: Any) -> dict[str, Any]:
 
 def call_tool(context: RunContext, tool: Tool, call: dict[str, Any], key: str) -> Step:
     """The step that holds its result."""
-    if done := context.recall(f"{key}.result"):
-        return done
-    context.check()
     try:
         access.require(context.actor, context.run.organization_id, Role.EDITOR)
     except InkoverError:
@@ -53,11 +50,12 @@ def call_tool(context: RunContext, tool: Tool, call: dict[str, Any], key: str) -
         with transaction.atomic() if tool.atomic else contained():
             with fenced(read_only=not tool.atomic):
                 returned = tool.run(Call(context, arguments_for(tool, call["arguments"]), started.pk))
-            return log_result(context, tool.name, call, key, returned)
+            outside: dict[str, Any] = {"outside": True} if tool.source in ("host", "mcp") and not tool.writes else {}
+            return log_result(context, tool.name, call, key, returned, **outside)
     except InkoverError as error:
         result = failure(error)
     except Exception as error:
-        if isinstance(error, OperationalError | InterfaceError) and tool.source != "host":
+        if isinstance(error, OperationalError | InterfaceError) and (tool.source != "host" or tool.writes):
             raise
         # Its message is the host's own, and may hold a hidden value or a key.
         logger.exception("The tool %s failed in run %s.", tool.name, context.run.pk)
@@ -66,13 +64,19 @@ def call_tool(context: RunContext, tool: Tool, call: dict[str, Any], key: str) -
 
 
 def log_result(
-    context: RunContext, name: str, call: dict[str, Any], key: str, returned: Any, kind: StepKind = StepKind.TOOL_RESULT
+    context: RunContext,
+    name: str,
+    call: dict[str, Any],
+    key: str,
+    returned: Any,
+    kind: StepKind = StepKind.TOOL_RESULT,
+    **more: Any,
 ) -> Step:
     result = returned if isinstance(returned, Result) else Result(returned)
     content = json.loads(json.dumps(result.content, cls=DjangoJSONEncoder))
     if len(text := as_text(content)) > MAX_RESULT_CHARACTERS:
         content = f"{text[:MAX_RESULT_CHARACTERS]}… (cut short: the whole has {len(text):,} characters)"
-    data = {"id": call["id"], "result": content} | ({"failed": True} if result.failed else {})
+    data = {"id": call["id"], "result": content, **more} | ({"failed": True} if result.failed else {})
     todos = {"todos": result.state["todos"]} if result.state and "todos" in result.state else None
     label = f"{name} {'failed' if result.failed else 'finished'}"
     data |= {"state": result.state} if result.state else {}

@@ -2,7 +2,8 @@
 
 import random
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -117,6 +118,15 @@ class RunContext:
 
     def wait_for(self, work: Any) -> Any:
         """Run a coroutine on the network loop, and cancel it if the run must not go on."""
+        return self._wait(background.start(work))
+
+    def wait_for_code(self, function: Callable[[], Any]) -> Any:
+        """Run a host's read-only code in a thread, which is left behind if the run must not go on."""
+        if transaction.get_connection().in_atomic_block:  # Another thread would not see this transaction's rows.
+            return function()
+        return self._wait(background.start_thread(function))
+
+    def _wait(self, future: "Future[Any]") -> Any:
         grace: list[float] = []
 
         def check() -> None:
@@ -124,7 +134,7 @@ class RunContext:
                 grace.append(time.monotonic() + DRAIN_SECONDS)
             self.check(may_drain=bool(grace) and time.monotonic() > grace[0])
 
-        return background.wait(background.start(work), check)
+        return background.wait(future, check)
 
     def recall(self, key: str | None) -> Step | None:
         """The step with this key, if the run made it before it was resumed."""

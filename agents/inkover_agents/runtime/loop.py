@@ -29,8 +29,8 @@ class Loop:
     def __init__(self, context: RunContext, task: str, conversation_id: int | None) -> None:
         self.context, self.task = context, task.strip() or prompts.NO_INPUT
         self.tools = {tool.wire_name: tool for tool in abilities.toolbox(context.blueprint)}
-        self.specs = [*(tool.spec() for tool in self.tools.values()), *abilities.loop_specs(context.blueprint)]
         self.prompt = context.recall("prompt") or self._begin(conversation_id)
+        self.specs = self.prompt.data["tools"]
         self.window = window.Window.load(self.prompt.data["memory"])
         self.recap = prompts.recap(self.window.state, None)
         self.fixed_tokens = estimate_tokens([self.prompt.data["system"], self.specs])
@@ -43,7 +43,8 @@ class Loop:
 
     def _begin(self, conversation_id: int | None) -> Step:
         system = prompts.system(self.context.blueprint, abilities.notes_for(self.context, self.task))
-        data = {"system": system, "text": self.task, "tools": self.specs, "memory": window.remembered(conversation_id)}
+        specs = [*(tool.spec() for tool in self.tools.values()), *abilities.loop_specs(self.context.blueprint)]
+        data = {"system": system, "text": self.task, "tools": specs, "memory": window.remembered(conversation_id)}
         return self.context.log(StepKind.PROMPT, "Read its instructions", data, key="prompt")
 
     def _add(self, step: Step) -> None:
@@ -103,9 +104,7 @@ class Loop:
 
     def _is_progress(self, call: dict[str, Any], outcome: dict[str, Any]) -> bool:
         """A call that worked and is new. Asking an outside source again is new if the answer is."""
-        tool = self.tools.get(call["name"])
-        outside = tool and tool.source in ("host", "mcp") and not tool.writes
-        mark = digest(as_text([call["name"], call["arguments"], outcome["result"] if outside else None]))
+        mark = digest(as_text([call["name"], call["arguments"], outcome["result"] if outcome.get("outside") else None]))
         new = mark not in self.seen and not outcome.get("failed")
         self.seen |= {mark} if new else set()
         return new
@@ -126,6 +125,9 @@ class Loop:
             raise Declined(as_text((given.get("reason") if isinstance(given, dict) else given) or "It gave no reason."))
         if name == abilities.DELEGATE:
             return self._delegate(call, key)
+        if done := context.recall(f"{key}.result"):
+            return done
+        context.check()
         return calls.call_tool(context, self.tools[name], call, key)
 
     def _delegate(self, call: dict[str, Any], key: str) -> Step:

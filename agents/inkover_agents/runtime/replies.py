@@ -1,9 +1,11 @@
 """What goes to a model and what comes back, as plain data that the step log can hold."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Any
 
 from inkover_agents.schemas import Schema
+from inkover_agents.text import as_text
 
 # {"role", "content"}, with "tool_calls" from the assistant and "tool_call_id" from a tool.
 Message = dict[str, Any]
@@ -35,12 +37,13 @@ class Reply:
         return {name: value for name, value in vars(self).items() if value and name != "step"}
 
     def message(self) -> Message:
-        calls = [
-            {"id": c["id"], "name": c["name"], "args": c["arguments"] if isinstance(c["arguments"], dict) else {}}
-            for c in self.calls
-        ]
+        calls = [{"id": c["id"], "name": c["name"], "args": _sendable(c["arguments"])} for c in self.calls]
         content = self.blocks or (self.text if self.text.strip() or calls else "(nothing)")
         return {"role": "assistant", "content": content} | ({"tool_calls": calls} if calls else {})
+
+
+def _sendable(arguments: Any) -> dict[str, Any]:
+    return json.loads(as_text(arguments)) if isinstance(arguments, dict) else {}
 
 
 class ProviderError(Exception):

@@ -9,9 +9,10 @@ from django.db import InterfaceError, OperationalError, connection
 from inkover_agents import blueprints, budgets, conf, leases, runs
 from inkover_agents.definitions import Definition
 from inkover_agents.endings import Draining, Ending, Failed, LeaseLost, Stopped
-from inkover_agents.models import AgentVersion, Run, RunStatus
+from inkover_agents.models import Run, RunStatus
 from inkover_agents.runtime.context import RunContext
 from inkover_agents.runtime.journal import Journal
+from inkover_agents.tools import mcp
 from inkover_agents.workflows.runner import run_workflow
 from inkover_staging import access
 from inkover_staging.errors import InkoverError
@@ -23,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 def execute(run_id: int) -> None:
     """Work on a run until it ends or is handed back. If it is not queued, do nothing."""
-    seconds = conf.lease_seconds()
+    seconds = conf.timing().lease_seconds
     if not leases.claim(run_id, seconds):
         return
     run = load(run_id)
@@ -72,8 +73,7 @@ def open_context(run: Run) -> RunContext:
         access.require(run.actor, run.organization_id, Role.EDITOR)
     except InkoverError:
         raise Failed(f"{run.actor_name}, who started it, may no longer run agents here.") from None
-    below = AgentVersion.objects.filter(pk__in=run.specialists.values()).values_list("agent", flat=True)
-    if reason := runs.switched_off(run.organization_id, [run.agent_id, *below]):
+    if reason := runs.switched_off(run.organization_id, [run.agent.name, *run.specialists]):
         raise Stopped(reason)
     blueprint, settings = blueprints.draw(run.version.definition, run.organization, run.specialists), conf.current()
     budgets.check_models(blueprint, run.organization, settings)
@@ -86,7 +86,8 @@ def open_context(run: Run) -> RunContext:
 def _work(run: Run) -> Any:
     context = open_context(run)
     context.check()
-    with fenced():
+    with mcp.connected(context), fenced():
+        blueprints.refuse_leaks(context.blueprint)  # Again, now that the parameters of MCP tools are known.
         if context.definition.workflow is not None:
             output = run_workflow(context)
         else:

@@ -2,22 +2,81 @@
 
 from typing import TYPE_CHECKING, Any
 
+from inkover_agents import notes
 from inkover_agents.schemas import Schema, closed, strict_form
-from inkover_agents.tools.base import Tool
+from inkover_agents.tools.base import Call, Result, Tool
 
 if TYPE_CHECKING:
     from inkover_agents.blueprints import Blueprint
     from inkover_agents.runtime.context import RunContext
 
 FINAL_ANSWER, DECLINE, DELEGATE = "final_answer", "decline", "ask_specialist"
+FILE_TOOLS = ("ls", "read_file", "write_file", "edit_file", "delete", "grep")
+
+
+def _text(longest: int) -> Schema:
+    return {"type": "string", "maxLength": longest}
+
+
+def _remember(call: Call) -> str:
+    notes.keep(call.context.run, call.arguments["text"])
+    return "Noted."
+
+
+_TODO = closed(
+    {"content": _text(200), "status": {"enum": ["pending", "in_progress", "completed"]}}, "content", "status"
+)
+_TOOLS = {
+    "todos": [
+        Tool(
+            "write_todos",
+            "Replace your to-do list, which people can see. Use it to plan work of several steps.",
+            closed({"todos": {"type": "array", "maxItems": 50, "items": _TODO}}, "todos"),
+            lambda call: Result("Saved.", state={"todos": call.arguments["todos"]}),
+            "ability",
+        )
+    ],
+    "working_note": [
+        Tool(
+            "write_working_note",
+            "Replace your working note. It stays with you when older messages are summarized.",
+            closed({"text": _text(2000)}, "text"),
+            lambda call: Result("Saved.", state={"note": call.arguments["text"]}),
+            "ability",
+        )
+    ],
+    "notes": [
+        Tool(
+            "remember",
+            "Keep one lasting fact for your later runs. People can read and delete it.",
+            closed({"text": _text(notes.MAX_NOTE_LENGTH) | {"pattern": r"\S"}}, "text"),
+            _remember,
+            "ability",
+            atomic=True,
+        ),
+        Tool(
+            "search_notes",
+            "Find notes from your earlier runs, by their words.",
+            closed({"query": _text(500)}, "query"),
+            lambda call: notes.search(call.context.run.agent_id, call.arguments["query"]),
+            "ability",
+        ),
+    ],
+}
+NAMES = frozenset([FINAL_ANSWER, DECLINE, DELEGATE, *FILE_TOOLS, *(t.name for ts in _TOOLS.values() for t in ts)])
 
 
 def toolbox(blueprint: "Blueprint") -> list[Tool]:
-    return list(blueprint.tools.values())
+    tools = [*blueprint.tools.values(), *(t for name, ts in _TOOLS.items() if name in blueprint.abilities for t in ts)]
+    if "workspace" in blueprint.abilities:
+        from inkover_agents.tools import workspace  # It loads deepagents.
+
+        tools += workspace.tools()
+    return tools
 
 
 def notes_for(context: "RunContext", task: str) -> list[str]:
-    return []
+    return notes.search(context.run.agent_id, task) if "notes" in context.blueprint.abilities else []
 
 
 def delegate_parameters(blueprint: "Blueprint") -> Schema:

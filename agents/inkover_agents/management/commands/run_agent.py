@@ -5,7 +5,7 @@ from django.core.management.base import CommandError
 
 from inkover_agents.models import RunStatus
 from inkover_agents.runs import start_run
-from inkover_agents.text import as_text
+from inkover_agents.text import as_text, printable
 from inkover_staging import changesets
 from inkover_staging.commands import ActingCommand
 
@@ -28,12 +28,7 @@ class Command(ActingCommand):
         used = f"{run.model_calls:,} model calls, {run.tokens:,} tokens" if run.uses_model else "no model"
         summary = f"{run} {run.status} ({used}). Changeset {run.changeset_id}: {staged or 'nothing staged'}."
         if run.status != RunStatus.SUCCEEDED:
-            raise CommandError(_printable(f"{summary} {run.reason}"))
+            raise CommandError(printable(f"{summary} {run.reason}"))
         if run.output is not None:
-            self.stdout.write(_printable(as_text(run.output)))
+            self.stdout.write(printable(as_text(run.output)))
         self.stdout.write(summary)
-
-
-def _printable(text: str) -> str:
-    """A model's text must not steer the terminal."""
-    return "".join(c if c.isprintable() or c in "\n\t" else repr(c)[1:-1] for c in text)

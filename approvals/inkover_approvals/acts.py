@@ -11,7 +11,7 @@ from inkover_approvals.entries import Appender
 from inkover_approvals.receipts import Receipt
 from inkover_approvals.writing.author import is_contention, writing_as
 from inkover_audit.log import Actor, EventType, attribution
-from inkover_staging import access, changesets, fence, sql
+from inkover_staging import access, changesets, fence, garbage, sql
 from inkover_staging.errors import Conflict
 from inkover_staging.models import Changeset, Decision, Organization, Role, Verb
 
@@ -48,6 +48,7 @@ class Act:
 
     def advance(self, values: int) -> None:
         self.ledger.flush()
+        garbage.sweep()
         self.done += values
         if self.progress:
             self.progress(self.done)
@@ -98,9 +99,9 @@ def _perform(act: Act, work: Callable[[Act], None], wait_ms: int) -> None:
     # Waiting less than PostgreSQL's deadlock_timeout for a record means that we give way, and never the host's own
     # transaction. JIT compiling costs more than any of these statements.
     previous = _configure(f"{wait_ms}ms", "off")
-    with writing_as(act.actor, act.decision):
+    with writing_as(act.actor, act.decision), garbage.deferred():
         work(act)
-    act.ledger.flush()
+        act.ledger.flush()
     _configure(*previous)
     if not act.happened:
         transaction.set_rollback(True)

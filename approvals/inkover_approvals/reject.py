@@ -56,8 +56,7 @@ def _drop_equal_rivals(act: Act, part: Part) -> None:
     for table in set(act.organization.datasets.filter(pk__in=touched).values_list("table", flat=True)):
         if datasets := rivals.datasets_with_open(act, table, besides=part.changeset.pk):
             rejected = part.proposals().filter(table=table, decision=act.decision, status=Status.REJECTED)
-            for rows in sql.batched(rejected.values_list("id", "key", "op", "field", "value").iterator(5000), 5000):
-                decided = {(key, op, field): (pk, value) for pk, key, op, field, value in rows}
+            for decided in sql.batched(rejected.values_list("id", "key", "op", "field", "value").iterator(5000), 5000):
                 rivals.supersede(act, datasets, part.changeset.pk, decided, shown_until=None, only_equal=True)
 
 

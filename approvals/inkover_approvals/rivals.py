@@ -1,7 +1,7 @@
 """Other runs' proposals for the same cells, which follow from what a person decides about a cell."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from django.db.models import QuerySet
@@ -13,8 +13,8 @@ from inkover_staging.columns import Text
 from inkover_staging.models import OPEN, Dataset, Proposal, Status, Tally
 from inkover_staging.unapplied import unapplied
 
-# Key, op and field.
-Slot = tuple[str, str, str]
+# A decided proposal's id, key, op and field, and the value that was decided on.
+Decided = tuple[int, str, str, str, Text]
 
 
 def datasets_with_open(act: Act, table_id: int, *, besides: int | None = None) -> list[Dataset]:
@@ -26,25 +26,28 @@ def datasets_with_open(act: Act, table_id: int, *, besides: int | None = None) -
 
 def open_on(datasets: Sequence[Dataset], keys: Iterable[str], condition: str = "TRUE") -> list[Any]:
     within = f"dataset_id IN ({', '.join(str(dataset.pk) for dataset in datasets)}) AND {condition}"
-    return unapplied(datasets[0].table_id, keys, "id, key, op, field, value, status, tick, dataset_id", within)
+    return unapplied(
+        datasets[0].table_id, keys, "id, key, op, field, value, status, tick, dataset_id, changeset_id", within
+    )
 
 
 def supersede(
     act: Act,
     datasets: Sequence[Dataset],
     changeset_id: int,
-    decided: Mapping[Slot, tuple[int, Text]],
+    decided: Sequence[Decided],
     *,
     shown_until: int | None,
     only_equal: bool = False,
 ) -> None:
-    """`decided` gives each slot's decided proposal and value. What came after `shown_until` was not seen, and stays."""
-    if not datasets or not decided:
-        return
-    beaten, unseen = [], set()
+    """Settle other changesets' proposals for the same things. What came after `shown_until` was not seen, and stays."""
     others = f"changeset_id <> {changeset_id} AND status <> 'rejected'"
-    for pk, key, op, field, value, status, tick, _ in open_on(datasets, {slot[0] for slot in decided}, others):
-        if (winner := decided.get((key, op, field))) is None:
+    found = open_on(datasets, {one[1] for one in decided}, others)
+    contested = {row[1] for row in found}
+    winners = {one[1:4]: (one[0], one[4]) for one in decided if one[1] in contested}
+    beaten, unseen = [], set()
+    for pk, key, op, field, value, status, tick, *_ in found:
+        if (winner := winners.get((key, op, field))) is None:
             continue
         shown = status != Status.OVERRULED and (shown_until is None or tick <= shown_until)
         if value == winner[1] or op == "delete" or (op == "update" and shown and not only_equal):
@@ -53,7 +56,13 @@ def supersede(
             unseen.add(key)
     statuses.move([pk for _, pk in beaten], Status.SUPERSEDED, decision=act.decision)
     statuses.annotate(["decided_by_id"], beaten)
-    resettle(act, datasets, unseen)
+    if unseen:
+        resettle(act, datasets, unseen)
+
+
+def any_beaten(act: Act) -> bool:
+    superseded = Tally.objects.filter(status=Status.SUPERSEDED, count__gt=0)
+    return superseded.filter(dataset_number__in=act.organization.datasets.values("pk")).exists()
 
 
 def reopen(act: Act, ids: Sequence[int]) -> int:
@@ -61,7 +70,8 @@ def reopen(act: Act, ids: Sequence[int]) -> int:
     beaten = Proposal.objects.filter(sql.Among("decided_by", ids), decided_by__isnull=False, status=Status.SUPERSEDED)
     found = list(beaten.values_list("id", "changeset__rolled_back_at"))
     statuses.move([pk for pk, rolled_back in found if rolled_back], Status.WITHDRAWN, decision=act.decision)
-    return statuses.move([pk for pk, rolled_back in found if not rolled_back], Status.PENDING, decision=None)
+    back = [pk for pk, rolled_back in found if not rolled_back]
+    return requeue(act, Proposal.objects.filter(sql.Among("id", back))) if back else 0
 
 
 def supersede_again(act: Act, ids: Sequence[int]) -> None:
@@ -69,7 +79,7 @@ def supersede_again(act: Act, ids: Sequence[int]) -> None:
     statuses.move(list(reopened.values_list("id", flat=True)), Status.SUPERSEDED, decision=act.decision)
 
 
-def resettle(act: Act, datasets: Sequence[Dataset], keys: Iterable[str]) -> None:
+def resettle(act: Act, datasets: Sequence[Dataset], keys: Collection[str]) -> None:
     """Sort these records' open values anew into pending and overruled, after their answers have changed."""
     found = open_on(datasets, keys, "op = 'update'") if datasets else []
     waiting = defaultdict(list)
@@ -82,7 +92,7 @@ def resettle(act: Act, datasets: Sequence[Dataset], keys: Iterable[str]) -> None
             records = {row[1] for row in rows}
             live = bound.shape.read(records, {row[3] for row in rows} & bound.shape.columns.keys())
             heads = act.ledger.heads(bound.shape, records)
-            for pk, key, _, field, value, status, _, _ in rows:
+            for pk, key, _, field, value, status, *_ in rows:
                 mark, now = heads.get(key, ledger.NO_HEAD)[1].get(field), live.get(key, {}).get(field)
                 answered = value != now and ledger.overrules(mark, now, field in bound.registration.changing)
                 if answered != (status == Status.OVERRULED):
@@ -103,13 +113,20 @@ def requeue(act: Act, proposals: QuerySet[Proposal]) -> int:
         datasets = datasets_with_open(act, table) if table else []
         for batch in sql.batched(keys, 5000) if datasets else ():
             resettle(act, datasets, batch)
-            _drop_rejected(act, datasets, batch)
+            _drop_settled(act, datasets, batch)
     return len(ids)
 
 
-def _drop_rejected(act: Act, datasets: Sequence[Dataset], keys: list[str]) -> None:
+def _drop_settled(act: Act, datasets: Sequence[Dataset], keys: list[str]) -> None:
+    """Supersede what has been rejected in the meantime, or staged anew by its own changeset."""
     found = open_on(datasets, keys)
     rejected = {tuple(row[1:5]): row[0] for row in found if row[5] == Status.REJECTED}
-    again = [(rejected[slot], row[0]) for row in found if row[5] in OPEN and (slot := tuple(row[1:5])) in rejected]
-    statuses.move([pk for _, pk in again], Status.SUPERSEDED, decision=act.decision)
-    statuses.annotate(["decided_by_id"], again)
+    waiting = [row for row in found if row[5] in OPEN]
+    newest = {(row[8], *row[1:4]): row[0] for row in waiting}
+    settled = [
+        (rejected.get(tuple(row[1:5])), row[0])
+        for row in waiting
+        if tuple(row[1:5]) in rejected or newest[row[8], *row[1:4]] != row[0]
+    ]
+    statuses.move([pk for _, pk in settled], Status.SUPERSEDED, decision=act.decision)
+    statuses.annotate(["decided_by_id"], settled)

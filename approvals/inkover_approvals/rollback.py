@@ -16,7 +16,7 @@ from inkover_approvals.undoing.keeping import Keeper
 from inkover_approvals.undoing.plans import Order
 from inkover_approvals.undoing.reporting import Reporter
 from inkover_audit.log import Actor
-from inkover_staging import changesets, statuses
+from inkover_staging import changesets, garbage, statuses
 from inkover_staging.errors import Conflict, InvalidInput
 from inkover_staging.models import OPEN, Changeset, Proposal, Role, Status, Verb
 
@@ -94,19 +94,23 @@ def preview_redo(target: Target, *, actor: Actor, restore: Ticks = ()) -> Receip
 
 def shift(act: Act, order: Order) -> None:
     reporter, keeper = Reporter(act.receipt, order, act.organization), Keeper(act, order)
-    for settled in carry_out(order, act.organization, write=True, lock=True):
+    for settled in carry_out(order, act.organization, write=True, lock=True, later=keeper.later):
         reporter.report(settled)
         keeper.keep(settled)
+    for write in keeper.later:
+        write()
 
 
+@garbage.deferred()
 def _preview(part: Part, order: Order, *, lock: bool) -> Receipt:
     receipt, changeset = Receipt(), part.changeset
     reporter = Reporter(receipt, order, changeset.organization)
     downstream = None if order.redo or lock else Downstream(changeset)
-    for settled in carry_out(order, changeset.organization, write=False, lock=lock):
+    for settled in carry_out(order, changeset.organization, write=False, lock=lock, later=[]):
         reporter.report(settled)
         if downstream:
             downstream.add(settled)
+        garbage.sweep()
     receipt.readers = downstream.readers() if downstream else []
     status, fate = (Status.ROLLED_BACK, "It is sent again.") if order.redo else (Status.APPROVED, "Its undo is sent.")
     receipt.actions.add([actions.line(action, fate) for action in actions.among(changeset, part.proposals(), status)])

@@ -79,11 +79,10 @@ def install(connection: BaseDatabaseWrapper) -> None:
             )
         for guard in guards:
             for name, event, condition in guard.triggers(connection):
-                scope = "" if event == "TRUNCATE" else "FOR EACH ROW"
-                when = f"WHEN ({condition})" if condition else ""
-                cursor.execute(
-                    f"CREATE TRIGGER {name} BEFORE {event} ON {guard.model._meta.db_table} {scope} {when} {action}"
-                )
+                by_statement = postgres and not condition and event != "DELETE"
+                scope = "" if by_statement else f"FOR EACH ROW WHEN ({condition or 'TRUE'})"
+                # AFTER, since PostgreSQL locks each row ahead of a BEFORE trigger, even one that does not fire.
+                cursor.execute(f"CREATE TRIGGER {name} AFTER {event} ON {guard.model._meta.db_table} {scope} {action}")
 
 
 def before_migrate(*, using: str, plan: Sequence[Any] = (), **kwargs: Any) -> None:

@@ -1,6 +1,7 @@
 """Set-based SQL that the ORM would spend its time building."""
 
-from collections.abc import Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from contextlib import contextmanager, nullcontext
 from itertools import islice
 from typing import Any, TypeVar, cast
 
@@ -94,6 +95,16 @@ def stream(statement: str, params: Sequence[Any], size: int, *, together: int) -
             if not following or cut < len(following):
                 yield rows
                 rows = following[cut:]
+
+
+@contextmanager
+def meanwhile(writes: list[Callable[[], object]]) -> Iterator[None]:
+    """Take these writes off the list and make them. PostgreSQL works on them while the block runs in Python."""
+    pipeline = connection.connection.pipeline() if writes and on_postgres() else nullcontext()
+    with connection.wrap_database_errors, pipeline:
+        while writes:
+            writes.pop(0)()
+        yield
 
 
 def execute(statement: str, params: Sequence[Any] = ()) -> int:

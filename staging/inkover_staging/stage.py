@@ -9,7 +9,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from inkover_audit.log import Actor, EventType
-from inkover_staging import access, changesets, datasets, sql, statuses
+from inkover_staging import access, changesets, datasets, garbage, sql, statuses
 from inkover_staging.changes import ChangeParser, digest, explain, parse_about
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.errors import ChangesetClosed, InvalidInput, LimitReached
@@ -37,7 +37,7 @@ def stage(
     if isinstance(changes, Mapping | str | bytes) or not isinstance(changes, Iterable):
         raise InvalidInput("Changes come as a list, even if there is only one.")
     outcomes: list[Outcome] = []
-    with transaction.atomic():
+    with transaction.atomic(), garbage.deferred():
         tick = _begin(changeset)
         for batch in sql.batched(changes, BATCH):
             parse = ChangeParser(bound).parse
@@ -45,6 +45,7 @@ def stage(
             outcomes += stager.run()
             _grow(changeset, len(stager.rows))
             stager.save()
+            garbage.sweep()
         counts = Counter([outcome.status for outcome in outcomes])
         STAGED.record(changeset, actor=actor, organization_id=changeset.organization_id, dataset=bound.name, **counts)
     return outcomes

@@ -119,7 +119,7 @@ class Stager:
         return self.outcomes
 
     def save(self) -> None:
-        statuses.move(self.superseded, "superseded")
+        statuses.move(self.superseded, "superseded", decided_by=None)
         sql.insert(Proposal, COLUMNS, self.rows)
         tally = Counter([(row[2], row[0]) for row in self.rows])
         statuses.count(

@@ -50,11 +50,16 @@ def move(ids: Sequence[int], status: str, **values: Any) -> int:
     return move_all(Proposal.objects.filter(sql.Among("id", ids)), status, **values) if ids else 0
 
 
-def move_known(ids: Sequence[int], left: Mapping[Bucket, int], status: str, **values: Any) -> None:
-    """Like `move`, for a caller that has just read these proposals and so knows which tallies they leave."""
+def move_known(ids: Sequence[int], left: Mapping[Bucket, int], status: str, decision_id: int) -> None:
+    """Like `move`, for a caller that knows which tallies they leave. It clears their notes, and reads nothing."""
     if ids:
-        Proposal.objects.filter(sql.Among("id", ids)).update(status=status, **values)
         _shift(left.items(), status)
+        # The subquery spares PostgreSQL's planner a look at every id.
+        chosen = "id = ANY((SELECT %s::bigint[])::bigint[])" if sql.on_postgres() else sql.among("id")
+        sql.execute(
+            f"UPDATE {TABLE} SET status = %s, decision_id = %s, note = NULL WHERE {chosen}",
+            [str(status), decision_id, sql.listed(ids)],
+        )
 
 
 def annotate(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:

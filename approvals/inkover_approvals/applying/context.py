@@ -1,9 +1,9 @@
 """What applying updates, creates and deletes for one changeset has in common."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from inkover_approvals import rivals
@@ -16,6 +16,9 @@ from inkover_staging.columns import ManyColumn, Text
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.models import Changeset, Dataset, Op, Status
 from inkover_staging.shapes import Row, shape_of
+
+# A proposal, the value that it replaced, and the one that was written.
+Applied = tuple[Open, Text, Text]
 
 
 @dataclass(eq=False)
@@ -31,25 +34,23 @@ class Applying:
     def rival_datasets(self) -> list[Dataset]:
         return rivals.datasets_with_open(self.act, self.dataset.row.table_id, besides=self.changeset.pk)
 
-    def applied(self, done: Sequence[tuple[Open, Text, Text]]) -> None:
-        """Mark proposals as decided. Each comes with the value that it replaced and the one that was written."""
+    def applied(self, proposals: Sequence[Open], record: Callable[[], Sequence[Applied]]) -> None:
+        """Mark proposals as decided, and have `record` enter them in the ledger while the database is at that."""
+        if not proposals:
+            return
         act, name, typed = self.act, self.dataset.name, self.terms.typed
-        left = Counter([(proposal.field, proposal.status) for proposal, _, _ in done])
-        statuses.move_known(
-            [proposal.id for proposal, _, _ in done],
-            {(self.changeset.pk, self.dataset.row.pk, *bucket): count for bucket, count in left.items()},
-            Status.CORRECTED if typed else Status.APPROVED,
-            decision=act.decision,
-            decided_by=None,
-            note=None,
-        )
-        finals = [(after, p.id) for p, _, after in done if p.op == Op.CREATE.value or typed]
+        left = Counter([(proposal.field, proposal.status) for proposal in proposals])
+        buckets = {(self.changeset.pk, self.dataset.row.pk, *bucket): count for bucket, count in left.items()}
+        ids, status = [proposal.id for proposal in proposals], Status.CORRECTED if typed else Status.APPROVED
+        with sql.meanwhile([partial(statuses.move_known, ids, buckets, status, act.decision.pk)]):
+            done = record()
+            act.receipt.applied.add([(p.id, name, p.key, p.field, before, after, p.op) for p, before, after in done])
+            finals = [(after, p.id) for p, _, after in done if typed or p.op == "create"]
         statuses.annotate(["final"], finals)
-        act.receipt.applied.add([(p.id, name, p.key, p.field, before, after, p.op) for p, before, after in done])
         if self.rival_datasets:
-            decided = {(p.key, p.op, p.field): (p.id, after if p.op == "update" else p.value) for p, _, after in done}
+            decided = [(p.id, p.key, p.op, p.field, typed.get(p.id, p.value)) for p in proposals]
             rivals.supersede(act, self.rival_datasets, self.changeset.pk, decided, shown_until=self.terms.token)
-        act.happened = act.happened or bool(done)
+        act.happened = True
         act.advance(len(done))
 
     def hold(self, held: Sequence[Held]) -> None:

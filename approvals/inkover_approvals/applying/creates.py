@@ -59,7 +59,7 @@ def apply(applying: Applying, creates: list[Create]) -> list[Create]:
         create.trouble = troubles.get(step)
     made = {create: step for create, step in steps.items() if create.trouble is None}
     _record(applying, made)
-    applying.applied([(create.proposal, None, step.key) for create, step in made.items()])
+    applying.applied([c.proposal for c in made], lambda: [(c.proposal, None, step.key) for c, step in made.items()])
     return [create for create in creates if create.trouble]
 
 

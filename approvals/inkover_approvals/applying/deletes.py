@@ -167,7 +167,8 @@ def _record(applying: Applying, made: dict[Delete, Reach], before: dict[Ref, Row
         if not delete.done:
             delete.trouble = Trouble("The model's own delete() left the record as it was.", lasting=True)
     for owner, its_deletes in done.items():
-        owner.applied([(delete.proposal, None, None) for delete in its_deletes])
+        lines = [(delete.proposal, None, None) for delete in its_deletes]
+        owner.applied([line[0] for line in lines], lines.copy)
 
 
 def _unlinked(shape: Shape, name: str, before: Row, after: Row, reach: Reach) -> Row:

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 
-from inkover_approvals.applying.context import Applying
+from inkover_approvals.applying.context import Applied, Applying
 from inkover_approvals.applying.judging import Held, judge
 from inkover_approvals.cells import Draft
 from inkover_approvals.selection import Open
 from inkover_approvals.writing import obstacles, writer
 from inkover_approvals.writing.steps import Step, Trouble
 from inkover_staging import ledger
-from inkover_staging.columns import Text
 from inkover_staging.shapes import Row
 
 
@@ -38,7 +37,7 @@ def prepare(applying: Applying, records: dict[str, list[Open]]) -> list[Update]:
         ready, rest = judge(proposals, rows[key] if key in owned else None, head[1], changing, terms)
         held += rest
         if ready:
-            values = {p.field: typed.get(p.id, p.value) for p in ready} if typed else {p.field: p.value for p in ready}
+            values = {p.field: typed.get(p.id, p.value) if typed else p.value for p in ready}
             updates.append(Update(key, ready, rows[key], head, values))
     applying.hold(held)
     return updates
@@ -57,21 +56,28 @@ def apply(applying: Applying, updates: list[Update]) -> list[Update]:
     changing = [step for step in steps.values() if step.values]
     survey = obstacles.survey(changing, act.organization, lock=True)
     troubles = survey.troubles | writer.write([s for s in changing if s not in survey.troubles], survey.after)
-    how = ledger.CORRECTED if applying.terms.typed else ledger.APPROVED
-    done: list[tuple[Open, Text, Text]] = []
     for update, step in steps.items():
         update.trouble = troubles.get(step)
-        if update.trouble is None:
-            draft, row, written = Draft(update.head), update.row, step.after or step.values
-            for proposal in update.proposals:
-                before = row[proposal.field]
-                draft.write(proposal.field, before, after := written.get(proposal.field, before), how, proposal.id)
-                done.append((proposal, before, after))
-            if step.before and step.after:
-                write_derived(draft, step.before, step.after, update.values)
-            act.ledger.add(shape, step.key, draft, applying.changeset.pk)
-    applying.applied(done)
+    written = {update: step for update, step in steps.items() if not update.trouble}
+    applying.applied(
+        [proposal for update in written for proposal in update.proposals], lambda: _record(applying, written)
+    )
     return [update for update in updates if update.trouble]
+
+
+def _record(applying: Applying, written: dict[Update, Step]) -> list[Applied]:
+    how = ledger.CORRECTED if applying.terms.typed else ledger.APPROVED
+    done, add, changeset = [], applying.act.ledger.add, applying.changeset.pk
+    for update, step in written.items():
+        draft, row, now = Draft(update.head), update.row, step.after or step.values
+        for proposal in update.proposals:
+            before = row[name := proposal.field]
+            draft.write(name, before, after := now.get(name, before), how, proposal.id)
+            done.append((proposal, before, after))
+        if step.before and step.after:
+            write_derived(draft, step.before, step.after, update.values)
+        add(step.shape, step.key, draft, changeset)
+    return done
 
 
 def write_derived(draft: Draft, before: Row, after: Row, besides: Row) -> None:

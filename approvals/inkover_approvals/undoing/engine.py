@@ -1,6 +1,6 @@
 """Carrying out an order over all of a changeset's records. A preview is the same walk, with nothing written."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 
@@ -14,7 +14,9 @@ from inkover_staging.reach import Ref
 from inkover_staging.shapes import Shape, shape_of
 
 
-def carry_out(order: Order, organization: Organization, *, write: bool, lock: bool) -> Iterator[Settled]:
+def carry_out(
+    order: Order, organization: Organization, *, write: bool, lock: bool, later: list[Callable[[], object]]
+) -> Iterator[Settled]:
     """Records that stand alone go through in chunks. Those that may depend on others go last, all together."""
     loader = Loader(organization, order, lock=lock)
     tangled = {record.ref: record for record in loader.created_or_deleted(order.only)}
@@ -27,15 +29,16 @@ def carry_out(order: Order, organization: Organization, *, write: bool, lock: bo
 
     for records in loader.written():
         alone: dict[Record, Plan] = {}
-        for record in records:
-            if linked and (record.ref in tangled or record.ref in left_behind):
-                tangled.setdefault(record.ref, record)
-                continue
-            planned = first_plan(record, order)
-            if record.shape and not entangling(record.shape).isdisjoint(planned.values):
-                tangled[record.ref] = record
-            else:
-                alone[record] = planned
+        with sql.meanwhile(later):
+            for record in records:
+                if linked and (record.ref in tangled or record.ref in left_behind):
+                    tangled.setdefault(record.ref, record)
+                    continue
+                planned = first_plan(record, order)
+                if record.shape and not entangling(record.shape).isdisjoint(planned.values):
+                    tangled[record.ref] = record
+                else:
+                    alone[record] = planned
         yield Settler(alone, order, organization, write=write).settle()
     if left_behind:
         order = _adopt(order, loader, tangled, left_behind)

@@ -1,7 +1,9 @@
 """Putting a rollback's writes on record: ledger entries, statuses, and what follows for other runs' proposals."""
 
-from collections import defaultdict
-from functools import cache
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from functools import cache, partial
+from itertools import chain
 
 from inkover_approvals import rivals
 from inkover_approvals.acts import Act
@@ -10,53 +12,73 @@ from inkover_approvals.undoing.plans import Order, Plan
 from inkover_approvals.undoing.settling import Settled
 from inkover_approvals.writing.steps import Step
 from inkover_staging import ledger, sql, statuses
-from inkover_staging.models import Proposal, Status
+from inkover_staging.models import Dataset, Proposal, Status, Tally
 
 
 class Keeper:
     def __init__(self, act: Act, order: Order) -> None:
         self.act, self.order = act, order
         self.rival_datasets = cache(lambda table: rivals.datasets_with_open(act, table))
+        # Writes that nothing depends on. They are made while the next chunk is planned.
+        self.later: list[Callable[[], object]] = []
+        self.has_beaten = rivals.any_beaten(act)
+        # Where one dataset on a table has all of the changeset's values, their tallies are known without asking.
+        used = Tally.objects.filter(changeset=order.changeset).values("dataset_number")
+        on_table = list(Dataset.objects.filter(pk__in=used).values_list("table_id", "id"))
+        shared = Counter(table for table, _ in on_table)
+        self.sole_dataset = {table: pk for table, pk in on_table if shared[table] == 1 and not order.undoing}
 
     def keep(self, settled: Settled) -> None:
         act, keys = self.act, defaultdict(list)
-        moved: dict[int, None] = {}
-        typed, notes = [], []
+        values: dict[tuple[int, str], list[int]] = defaultdict(list)  # Plain approved ones, by dataset and field.
+        others: dict[int, bool] = {}  # And whether a person typed each.
+        notes = []
         for record, planned, step in settled:
             if record.shape and planned.draft.writes:
                 act.ledger.add(record.shape, record.key, planned.draft)
                 keys[record.table].append(record.key)
                 if step and (step.after or planned.relinked):
                     act.ledger.add(record.shape, record.key, _side_effects(planned, step))
-            for write, name, _, _, hold, has_moved in planned.lines:
-                if has_moved:
-                    moved[write.proposal] = None
-                    typed += [write.proposal] if abs(write.how) == ledger.CORRECTED else []
+            dataset = self.sole_dataset.get(record.table)
+            for write, name, _, _, hold, moved in planned.lines:
+                if moved and dataset and write.how == ledger.APPROVED and not self.order.ticked:
+                    values[dataset, name].append(write.proposal)
+                elif moved:
+                    others[write.proposal] = abs(write.how) == ledger.CORRECTED
                     if not name and write.value:  # A create with a note is one that had to be left behind.
                         notes.append((hold.reason if hold and not self.order.redo else None, write.proposal))
-        act.advance(len(moved))
-        self._move(list(moved), typed)
+        ids = [*chain.from_iterable(values.values()), *others]
+        act.advance(len(ids))
+        self._move_values(values)
+        self._move_others(others)
         statuses.annotate(["note"], notes)
-        for table, its_keys in keys.items():
-            rivals.resettle(act, self.rival_datasets(table), its_keys)
+        self._tell_rivals(ids, keys)
         act.happened = act.happened or bool(keys)
 
-    def _move(self, ids: list[int], typed: list[int]) -> None:
+    def _move_values(self, values: dict[tuple[int, str], list[int]]) -> None:
+        old, new = (Status.ROLLED_BACK, Status.APPROVED) if self.order.redo else (Status.APPROVED, Status.ROLLED_BACK)
+        left = {(self.order.changeset, dataset, name, old.value): len(ids) for (dataset, name), ids in values.items()}
+        ids = sorted(chain.from_iterable(values.values()))
+        self.later.append(partial(statuses.move_known, ids, left, new, self.act.decision.pk))
+
+    def _move_others(self, typed: dict[int, bool]) -> None:
         act = self.act
-        if not ids:
-            return
         if self.order.redo:
-            statuses.move(sorted(set(ids).difference(typed)), Status.APPROVED, decision=act.decision)
-            statuses.move(typed, Status.CORRECTED, decision=act.decision)
+            statuses.move([pk for pk in typed if not typed[pk]], Status.APPROVED, decision=act.decision)
+            statuses.move([pk for pk in typed if typed[pk]], Status.CORRECTED, decision=act.decision)
+        elif not self.order.undoing:
+            statuses.move(list(typed), Status.ROLLED_BACK, decision=act.decision)
+        elif typed:
+            act.receipt.reopened += rivals.requeue(act, Proposal.objects.filter(sql.Among("id", typed)))
+
+    def _tell_rivals(self, ids: list[int], keys: dict[int, list[str]]) -> None:
+        act = self.act
+        if ids and self.order.redo:
             rivals.supersede_again(act, ids)
-            return
-        if self.order.undoing:
-            act.receipt.reopened += rivals.requeue(act, Proposal.objects.filter(sql.Among("id", ids)))
-        else:
-            statuses.move(ids, Status.ROLLED_BACK, decision=act.decision)
-        if reopened := rivals.reopen(act, ids):
-            act.receipt.reopened += reopened
-            self.rival_datasets.cache_clear()
+        elif ids and self.has_beaten:
+            act.receipt.reopened += rivals.reopen(act, ids)
+        for table, its_keys in keys.items():
+            rivals.resettle(act, self.rival_datasets(table), its_keys)
 
 
 def _side_effects(planned: Plan, step: Step) -> Draft:

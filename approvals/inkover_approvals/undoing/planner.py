@@ -13,7 +13,7 @@ from inkover_approvals.cells import Cell, Draft, Entry, Write, replay
 from inkover_approvals.undoing import existence
 from inkover_approvals.undoing.plans import Hold, Holds, Order, Plan
 from inkover_staging.columns import ManyColumn
-from inkover_staging.ledger import CORRECTED, DERIVED, EXISTS, Head
+from inkover_staging.ledger import CORRECTED, DERIVED, EXISTS, OUTSIDE, Head
 from inkover_staging.shapes import Row
 
 
@@ -31,8 +31,10 @@ def plan(
             cell.meet(row[name], result.draft.number)
         mine = order.writes_in(cell)
         if life:
-            mine = [write for write in mine if not existence.is_birth(write)]
-        if all(write.owner for write in mine):
+            mine = [write for write in mine if write.how != OUTSIDE and not existence.is_birth(write)]
+        if not mine:
+            continue
+        if mine[0].owner and (len(mine) == 1 or all(write.owner for write in mine)):
             _plan_cell(result, name, cell, mine, columns, order, holds, gone)
         else:
             derived.append((name, cell, mine))

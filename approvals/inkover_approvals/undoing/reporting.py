@@ -38,7 +38,7 @@ class Reporter:
                     op = "update" if name else "create" if write.value else "delete"
                     item = Item(write.owner, dataset, key, name, before, after, op)
                     others[hold.outcome if hold else "restored"].append(self._explain(item, hold) if hold else item)
-            if any(entry.writes is None for entry in record.entries):
+            if record.entries[0].writes is None:  # An erasure takes all entries up to then.
                 others["blocked"] += self._erased(record)
         self.receipt.restored.add(restored + others["restored"])
         self.receipt.kept.add(others["kept"])

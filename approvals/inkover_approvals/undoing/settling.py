@@ -1,20 +1,21 @@
 """From plans for single records to steps that can all be taken: whatever is in the way is held, and planned again."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
 from django.db import transaction
 
 from inkover_approvals.undoing import referrers
+from inkover_approvals.undoing.misfits import misfits
 from inkover_approvals.undoing.planner import plan
 from inkover_approvals.undoing.plans import Hold, Order, Plan
 from inkover_approvals.undoing.records import Record
 from inkover_approvals.writing import obstacles, writer
 from inkover_approvals.writing.steps import Step, Trouble
 from inkover_staging import ledger
-from inkover_staging.columns import Column, ManyColumn, Text
+from inkover_staging.columns import ManyColumn, Text
 from inkover_staging.models import Organization
 
 Settled = list[tuple[Record, Plan, Step | None]]
@@ -64,9 +65,8 @@ class Settler:
                 planned.holds = dict.fromkeys(planned.causes, Hold("blocked", f"Its {record.label} cannot be reached."))
             for cause, hold in (planned.holds or {}).items():
                 self._hold_cause(record, cause, hold)
-        for step, record in records.items():
-            for trouble in _unfit(step):
-                self._hold(record, step, trouble)
+        for step, trouble in misfits(records):
+            self._hold(records[step], step, trouble)
         if self.dirty:
             return
         steps = list(records)
@@ -127,50 +127,16 @@ class Settler:
 
 def _step(record: Record, planned: Plan) -> Step:
     assert record.shape is not None
-    exact = dict(planned.values)
-    if planned.op == "update" and (row := record.row):
+    exact = planned.values
+    if planned.op == "update" and (row := record.row) and len(row) > len(exact):
         # Neither a kept value nor anyone's answer may be changed by the model's own code on the way.
-        kept = [line[1] for line in planned.lines if line[4]]
-        answers = [
-            name
-            for name, mark in planned.draft.marks.items()
-            if mark[1] >= ledger.APPROVED and mark[0] == row.get(name)
-        ]
-        exact = {name: row[name] for name in (*kept, *answers) if name in row} | exact
+        fixed = [line[1] for line in planned.lines if line[4]]
+        for name, mark in planned.draft.marks.items():
+            if name not in exact and ledger.is_answer(mark, row.get(name)):
+                fixed.append(name)
+        exact = {name: row[name] for name in fixed if name in row} | exact if fixed else exact
     before = record.row if planned.op == "remove" else None
-    return Step(planned.op, record.shape, record.key, planned.values, exact, before, follows=planned.follows)
-
-
-def _unfit(step: Step) -> Iterator[Trouble]:
-    """Old values that a migration has since left no room for."""
-    columns = step.shape.columns
-    for name, text in step.values.items():
-        if (text is None or not columns[name].is_text or columns[name].field.max_length) and (
-            why := _misfit(columns[name], text)
-        ):
-            yield Trouble(f"The field {name} {why}.", (name,))
-    for name in columns.keys() - step.values.keys() if step.op == "restore" else ():
-        field = columns[name].field
-        if not (columns[name].many or field.null or field.has_db_default() or field.get_default() is not None):
-            yield Trouble(f"The field {name} is new and required, and there is no value for it.", (name,))
-
-
-def _misfit(column: Column, text: Text) -> str | None:
-    if text is None:
-        return None if column.field.null else "is now required, and its old value was empty"
-    if column.is_text:
-        return (
-            "is now too short for its old value" if len(text) > column.field.max_length and _enforces_length() else None
-        )
-    try:
-        column.decode(text)
-    except Exception:
-        return "has changed its type, which does not take the old value"
-    return None
-
-
-def _enforces_length() -> bool:
-    return transaction.get_connection().vendor == "postgresql"
+    return Step(planned.op, record.shape, record.key, planned.values, exact, before, None, planned.follows)
 
 
 def _is_optional(step: Step, name: str) -> bool:

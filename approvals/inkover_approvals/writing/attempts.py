@@ -1,7 +1,9 @@
 """Trying a write so that a refusal spoils nothing else, and saying why it was refused."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
 
 from django.core.exceptions import ValidationError
 from django.db import DatabaseError, DataError, IntegrityError, InterfaceError, OperationalError, transaction
@@ -13,26 +15,58 @@ from inkover_staging import ownership, sql
 logger = logging.getLogger(__name__)
 
 
-def attempt(write: Callable[[], object], step: Step) -> Trouble | None:
-    try:
-        with transaction.atomic():
+Attempt = Callable[[Callable[[], object], Step], Trouble | None]
+
+
+@contextmanager
+def _attempting() -> Iterator[Attempt]:
+    """Gives a function that makes a write, or else takes it back and returns its trouble.
+
+    It moves one savepoint along on the driver's own cursor: `atomic` for each record costs a fifth of a save().
+    """
+    database = transaction.get_connection()
+    name = f"inkover_{len(database.savepoint_ids)}"
+    move_on = [f"RELEASE SAVEPOINT {name}", f"SAVEPOINT {name}"]
+    move_on = ["; ".join(move_on)] if sql.on_postgres() else move_on
+
+    def attempt(write: Callable[[], object], step: Step) -> Trouble | None:
+        callbacks = len(database.run_on_commit)
+        try:
             write()
             _check_deferred(step)
-    except Exception as error:
-        if is_contention(error) or isinstance(error, OperationalError | InterfaceError):
-            raise
-        return Trouble(_without_hidden(_explain(error), step), lasting=not isinstance(error, IntegrityError))
-    return None
+            database.validate_no_broken_transaction()
+        except Exception as error:
+            if is_contention(error) or isinstance(error, OperationalError | InterfaceError):
+                raise
+            cursor.execute(f"ROLLBACK TO SAVEPOINT {name}")
+            database.set_rollback(False)
+            del database.run_on_commit[callbacks:]
+            return Trouble(_without_hidden(_explain(error), step), lasting=not isinstance(error, IntegrityError))
+        for statement in move_on:
+            cursor.execute(statement)
+        return None
+
+    with transaction.atomic(), database.wrap_database_errors, closing(database.connection.cursor()) as cursor:
+        cursor.execute(f"SAVEPOINT {name}")
+        yield attempt
+
+
+def attempt_each(write: Callable[[Step], object], steps: Sequence[Step]) -> Troubles:
+    with _attempting() as attempt:
+        return {step: trouble for step in steps if (trouble := attempt(partial(write, step), step))}
 
 
 def attempt_all(write: Callable[[Sequence[Step]], object], steps: Sequence[Step]) -> Troubles:
     """Write them together. If that is refused, halve them until the ones at fault stand alone."""
-    if not steps or (trouble := attempt(lambda: write(steps), steps[0])) is None:
-        return {}
-    if len(steps) == 1:
-        return {steps[0]: trouble}
-    half = len(steps) // 2
-    return attempt_all(write, steps[:half]) | attempt_all(write, steps[half:])
+    troubles, groups = {}, [steps]
+    with _attempting() as attempt:
+        while groups:
+            group = groups.pop()
+            if (trouble := attempt(partial(write, group), group[0])) and len(group) == 1:
+                troubles[group[0]] = trouble
+            elif trouble:
+                groups += [group[len(group) // 2 :], group[: len(group) // 2]]
+    return troubles
 
 
 def _check_deferred(step: Step) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from inkover_audit.log import Actor
@@ -16,7 +17,7 @@ class Author:
     decision: Decision
     changeset: Changeset | None
 
-    @property
+    @cached_property
     def reason(self) -> str:
         """For django-simple-history, which keeps 100 characters."""
         text, changeset = f"Inkover: {self.decision.get_verb_display().lower()}", self.changeset

@@ -1,6 +1,7 @@
 """The way to write for a model with code of its own: one instance at a time, through clean() and save()."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from django.db import connection
@@ -8,7 +9,7 @@ from django.db.models import Model, signals
 from django.db.models.deletion import Collector
 
 from inkover_approvals.writing import bulk, paths
-from inkover_approvals.writing.attempts import attempt
+from inkover_approvals.writing.attempts import attempt_all, attempt_each
 from inkover_approvals.writing.steps import Step, Troubles
 from inkover_staging.shapes import Row, Shape
 
@@ -18,10 +19,14 @@ def load(shape: Shape, steps: Sequence[Step]) -> dict[str, Model]:
     return {shape.key_of(instance.pk): instance for records in parts for instance in records}
 
 
-def _assign(shape: Shape, instance: Model, values: Row) -> None:
-    for name, text in values.items():
-        if not (column := shape.columns[name]).many:
-            setattr(instance, column.field.attname, column.for_instance(text))
+def _attributes(shape: Shape, values: Row) -> dict[str, Any]:
+    columns = shape.columns
+    return {c.field.attname: c.for_instance(text) for name, text in values.items() if not (c := columns[name]).many}
+
+
+def _assign(instance: Model, attributes: dict[str, Any]) -> None:
+    for name, value in attributes.items():
+        setattr(instance, name, value)
 
 
 def _link(shape: Shape, instance: Model, values: Row) -> None:
@@ -39,30 +44,26 @@ def _link(shape: Shape, instance: Model, values: Row) -> None:
 def _pin(*, instance: Model, **kwargs: Any) -> None:
     """Runs after the model's save() and its other receivers have had their say, just before the row is written."""
     if pinned := vars(instance._state).pop("inkover_exact", None):
-        _assign(pinned[0], instance, pinned[1])
+        _assign(instance, pinned)
 
 
 def update(shape: Shape, steps: Sequence[Step], instances: dict[str, Model]) -> Troubles:
-    troubles: Troubles = {}
     if any(step.exact for step in steps):
         signals.pre_save.connect(_pin, sender=shape.model)
 
     def save(step: Step) -> None:
         instance = instances[step.key]
-        _assign(shape, instance, step.values)
+        _assign(instance, attributes := _attributes(shape, step.exact or step.values))
         if step.exact is None:
             instance.clean()
         else:
-            vars(instance._state)["inkover_exact"] = shape, step.exact
+            vars(instance._state)["inkover_exact"] = attributes
         instance.save()
         _link(shape, instance, step.values)
 
-    for step in steps:
-        trouble = attempt(lambda: save(step), step)  # noqa: B023
-        if trouble and step.exact is not None:  # The old value returns even if today's code refuses it.
-            trouble = attempt(lambda: bulk.update(shape, [step]), step)  # noqa: B023
-        if trouble:
-            troubles[step] = trouble
+    troubles = attempt_each(save, steps)
+    if insisting := [step for step in troubles if step.exact is not None]:
+        return attempt_all(partial(bulk.update, shape), insisting)  # An old value returns even if today's code says no.
     return troubles
 
 
@@ -76,11 +77,9 @@ def insert(shape: Shape, step: Step) -> None:
 
 def announce_restored(shape: Shape, steps: Sequence[Step]) -> None:
     """Tell receivers as `loaddata` does, with `raw`: the record is back as it was, and needs nothing made for it."""
-    about = {"raw": True, "using": connection.alias, "update_fields": None}
+    about = {"created": True, "raw": True, "using": connection.alias, "update_fields": None}
     instances = load(shape, steps)
-    for step in steps:
-        instance = instances[step.key]
-        attempt(lambda: signals.post_save.send(shape.model, instance=instance, created=True, **about), step)  # noqa: B023
+    attempt_each(lambda step: signals.post_save.send(shape.model, instance=instances[step.key], **about), steps)
 
 
 def remove(shape: Shape, steps: Sequence[Step]) -> None:

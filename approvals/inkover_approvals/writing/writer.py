@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import Model
 
 from inkover_approvals.writing import bulk, ordering, paths, saving
-from inkover_approvals.writing.attempts import attempt, attempt_all
+from inkover_approvals.writing.attempts import attempt_all, attempt_each
 from inkover_approvals.writing.obstacles import by_shape
 from inkover_approvals.writing.steps import Step, Troubles
 from inkover_staging import sql
@@ -65,7 +65,7 @@ def _write_batch(shape: Shape, steps: list[Step], loaded: dict[Step, Model]) -> 
     elif plain:
         troubles = attempt_all(partial(_insert, shape), steps)
     else:
-        troubles = {step: trouble for step in steps if (trouble := attempt(partial(saving.insert, shape, step), step))}
+        troubles = attempt_each(partial(saving.insert, shape), steps)
     _read_back(shape, [step for step in steps if step not in troubles])
     return troubles
 

@@ -1,7 +1,7 @@
 from django.db import models
 
 from inkover_audit.models import Attributed
-from inkover_staging.models import Changeset, Decision, Organization
+from inkover_staging.models import Changeset, Decision, Organization, Proposal
 
 
 class ReceiptPage(models.Model):
@@ -38,3 +38,36 @@ class Job(Attributed):
 
     def __str__(self) -> str:
         return f"Job {self.pk}"
+
+
+class SpotCheck(Attributed):
+    """A random sample of a changeset's pending proposals, drawn field by field."""
+
+    changeset = models.ForeignKey(Changeset, models.PROTECT, related_name="spot_checks")
+    token = models.BigIntegerField(help_text="What was staged after this could not be drawn, and is not covered.")
+    strata = models.JSONField(help_text="For each field: its dataset, its population, and the ids in its sample.")
+    recorded = models.JSONField(null=True, help_text="The findings that were last put in the log.")
+
+    def __str__(self) -> str:
+        return f"Spot check {self.pk} of {self.changeset}"
+
+
+class Mailing(models.Model):
+    """How far an organization's members have been told what happened."""
+
+    organization = models.OneToOneField(Organization, models.CASCADE, related_name="+")
+    until = models.DateTimeField()
+    sent_at = models.DateTimeField(null=True)
+
+
+# The admin lists models, so each page that belongs in its menu has one.
+
+
+class Overview(Organization):
+    class Meta:
+        proxy, default_permissions, verbose_name_plural = True, (), "overview"
+
+
+class Queue(Proposal):
+    class Meta:
+        proxy, default_permissions, verbose_name_plural = True, (), "queue"

@@ -1,0 +1,123 @@
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db.models import Prefetch, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import URLPattern, reverse
+from django.utils.html import format_html
+
+from inkover_approvals import jobs
+from inkover_approvals.admin.replies import reply
+from inkover_approvals.desk.items import run_url
+from inkover_approvals.desk.receipt_lines import sections
+from inkover_approvals.models import Job
+from inkover_approvals.receipts import Receipt
+from inkover_approvals.rollback import preview_redo, preview_rollback
+from inkover_staging import changesets
+from inkover_staging.admin.base import organizations
+from inkover_staging.admin.pages import PageAdmin, attempt, holds
+from inkover_staging.models import Changeset, Decision, Role, Status, Tally, Verb
+
+
+@admin.register(Changeset)
+class ChangesetAdmin(PageAdmin):
+    list_display = ["title", "agent", "proposals", "started_by", "at"]
+    search_fields = ["title", "agent_name", "actor_name"]
+    ordering = ["-pk"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return super().get_queryset(request).prefetch_related(Prefetch("tallies", Tally.objects.filter(count__gt=0)))
+
+    def agent(self, changeset: Changeset) -> str:
+        return changeset.agent_name or "A script"
+
+    def started_by(self, changeset: Changeset) -> str:
+        return changeset.actor_name
+
+    def proposals(self, changeset: Changeset) -> str:
+        counts = dict.fromkeys(Status.values, 0)
+        for tally in changeset.tallies.all():
+            counts[tally.status] += tally.count
+        words = ", ".join(f"{count:,} {status.replace('_', ' ')}" for status, count in counts.items() if count)
+        if not counts[Status.PENDING]:
+            return words or "None"
+        return format_html('<a href="{}?changeset={}">{}</a>', reverse("admin:inkover_queue"), str(changeset.pk), words)
+
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            self.url("<int:pk>/rollback/", self.rollback_view, "inkover_rollback"),
+            self.url("<int:pk>/redo/", self.redo_view, "inkover_redo"),
+            self.url("decisions/<int:pk>/", self.receipt_view, "inkover_receipt"),
+            *super().get_urls(),
+        ]
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        changeset = self.find(request, object_id)
+        counts = changesets.counts(changeset)
+        decisions = Decision.objects.filter(changeset=changeset).order_by("-pk")
+        return self.render(
+            request,
+            "inkover/changeset",
+            changeset.title,
+            **self._about(request, changeset),
+            counts=[
+                (status, label.capitalize(), counts[status]) for status, label in Status.choices if status in counts
+            ],
+            pending=counts.get(Status.PENDING),
+            decisions=decisions[:50],
+            checks=changeset.spot_checks.defer("strata").order_by("-pk")[:20],
+        )
+
+    history_view = change_view
+
+    def rollback_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        changeset = self.find(request, pk)
+        if changeset.rolled_back_at and request.method == "GET" and "again" not in request.GET:
+            return redirect("admin:inkover_receipt", changeset.decisions.filter(verb=Verb.ROLL_BACK).latest("pk").pk)
+        return self._shift(request, changeset, Verb.ROLL_BACK)
+
+    def redo_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        return self._shift(request, self.find(request, pk), Verb.REDO)
+
+    def _shift(self, request: HttpRequest, changeset: Changeset, verb: Verb) -> HttpResponse:
+        """The preview, and the one click that does what it showed."""
+        sent = request.POST or request.GET
+        ticks = sorted({int(pk) for pk in sent.getlist("restore") if pk.isdecimal() and len(pk) < 19})
+        title = f"{verb.label.capitalize()} “{changeset.title}”"
+        about = self._about(request, changeset) | {"verb": verb.label.capitalize(), "redo": verb == Verb.REDO}
+        if request.method == "POST":
+            result = attempt(request, jobs.submit, verb, changeset, restore=ticks, token=sent.get("token", ""))
+            if isinstance(result, Receipt) and result.decision:
+                return redirect("admin:inkover_receipt", result.decision.pk)
+            if isinstance(result, Receipt):
+                messages.info(request, "There was nothing left to do.")
+                return redirect("admin:inkover_staging_changeset_change", changeset.pk)
+        if job := changeset.jobs.filter(verb=verb, state=Job.State.QUEUED).defer("proposals").first() or (
+            request.method == "POST" and result
+        ):
+            return self.render(request, "inkover/working", title, **about, job=reply(job))
+        preview = (preview_redo if verb == Verb.REDO else preview_rollback)(
+            changeset, actor=request.user, restore=ticks
+        )
+        lines = sections(preview, changeset.organization, request.GET, set(ticks))
+        listed = {line["item"].proposal for section in lines if section.name == "ticked" for line in section.lines}
+        unlisted = [pk for pk in ticks if pk not in listed]
+        return self.render(request, "inkover/rollback", title, **about, receipt=preview, sections=lines, ticks=unlisted)
+
+    def receipt_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        decision = get_object_or_404(Decision, pk=pk, organization__in=organizations(request))
+        receipt = Receipt.of(decision)
+        return self.render(
+            request,
+            "inkover/receipt",
+            f"Receipt: {decision.get_verb_display().lower()}",
+            **(self._about(request, decision.changeset) if decision.changeset else {}),
+            decision=decision,
+            receipt=receipt,
+            sections=sections(receipt, decision.organization, request.GET),
+        )
+
+    def _about(self, request: HttpRequest, changeset: Changeset) -> dict[str, Any]:
+        reviews = holds(request, changeset.organization_id, Role.REVIEWER)
+        return {"changeset": changeset, "run_url": run_url(changeset), "reviews": reviews}

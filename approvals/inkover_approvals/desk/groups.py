@@ -1,0 +1,101 @@
+"""The queue, grouped by identical change.
+
+Grouping reads every proposal that matches, so a large result is cached until its proposals change. It holds ids and
+counts, never a value.
+"""
+
+import hashlib
+from typing import Any, NamedTuple
+
+from django.core.cache import cache
+from django.db.models import Case, Count, Max, Min, Q, QuerySet, Sum, Value, When
+
+from inkover_approvals.desk.paging import cursor
+from inkover_approvals.desk.scope import Scope, alike
+from inkover_staging import changesets, sql
+from inkover_staging.models import Op, Organization, Proposal, Status, Tally
+
+A_PAGE = 50
+KEPT = 2000
+CACHED_FROM = 5000
+DAY = 24 * 3600
+
+
+class Group(NamedTuple):
+    rank: float
+    first: int  # The id of the proposal that stands for it.
+    size: int  # In cells. It is 0 for a proposal that has to be seen by itself.
+    lowest: float | None = None  # Confidence.
+    highest: float | None = None
+
+
+def _apart(scope: Scope) -> Q:
+    """What a group could not show: a whole record, a note, or another run's different value."""
+    return ~Q(op=Op.UPDATE) | Q(note__isnull=False) | scope.contested()
+
+
+def members(scope: Scope, first: Proposal) -> QuerySet[Proposal]:
+    return scope.proposals().filter(alike(first)).exclude(_apart(scope))
+
+
+def page(scope: Scope) -> tuple[list[Group], str | None, int, bool]:
+    """Its groups, where the next page starts, how many groups there are, and whether there are yet more."""
+    groups = rest = _groups(scope)
+    if place := cursor(scope, int | float, int):
+        rest = [group for group in groups if list(group[:2]) > place]
+    after = sql.dumps(rest[A_PAGE - 1][:2]) if len(rest) > A_PAGE else None
+    return rest[:A_PAGE], after, len(groups), len(groups) == KEPT
+
+
+def _groups(scope: Scope) -> list[Group]:
+    if scope.tallied() < CACHED_FROM or "q" in scope.filters:  # A search also reads live data.
+        return _compute(scope)
+    key = _version(scope)
+    if (rows := cache.get(key)) is None:
+        settled = changesets.current_token(scope.organization.pk) == scope.token
+        rows = [tuple(group) for group in _compute(scope)]
+        if settled:
+            cache.set(key, rows, DAY)
+    return [Group(*row) for row in rows]
+
+
+def _version(scope: Scope) -> str:
+    """Proposals change only by staging, which grows a changeset, and by decisions."""
+    tables = {scope.tables.get(bucket.dataset) for bucket in scope.buckets}
+    near = [bucket for bucket in scope.everything if scope.tables.get(bucket.dataset) in tables]
+    decided = scope.organization.decisions.order_by("-tick").values_list("tick", "at").first()
+    filters = {name: value for name, value in scope.filters.items() if name not in ("after", "view", "status")}
+    state = (scope.organization.pk, sorted(filters.items()), decided, near)
+    return f"inkover-groups-{hashlib.sha256(repr(state).encode()).hexdigest()}"
+
+
+def _compute(scope: Scope) -> list[Group]:
+    proposals, apart, sort = scope.proposals(), _apart(scope), "sort" in scope.filters
+    shared = len({bucket.changeset for bucket in scope.buckets}) > 1
+    size = Count("key", distinct=True) if shared else Count("*")
+    ranked: Any = Min(scope.rank()) if sort else size * -1
+    together: Any = proposals.exclude(apart).values("dataset", "field", "seen", "value")
+    together = together.annotate(rank=ranked, first=Min("id"), size=size, low=Min("confidence"), high=Max("confidence"))
+    found = [*together.order_by("rank", "first").values_list("rank", "first", "size", "low", "high")[:KEPT]]
+    alone: Any = proposals.filter(apart).values("table", "op", "field", "key")
+    alone = alone.annotate(new=Case(When(op=Op.CREATE, then="value"))).annotate(first=Min("id"))
+    alone = alone.annotate(rank=Min(scope.rank()) if sort else Value(0))
+    found += [(*row, 0) for row in alone.order_by("rank", "first").values_list("rank", "first")[:KEPT]]
+    return [Group(*row) for row in sorted(found)[:KEPT]]
+
+
+def prepare(**kwargs: Any) -> None:
+    """Group large queues before anyone asks, once their organization has been quiet for a tick."""
+    pending = Tally.objects.filter(status=Status.PENDING, count__gt=0).values("changeset__organization")
+    large = pending.annotate(total=Sum("count")).filter(total__gte=CACHED_FROM).values("changeset__organization")
+    for organization in Organization.objects.filter(pk__in=large):
+        key = f"inkover-groups-clock-{organization.pk}"
+        if cache.get(key) != organization.clock:
+            cache.set(key, organization.clock, DAY)
+            continue
+        whole = Scope(organization, {})
+        newest = sorted({b.changeset for b in whole.buckets if b.size >= CACHED_FROM}, reverse=True)[:5]
+        for scope in [whole, *(Scope(organization, {"changeset": pk}) for pk in newest)]:
+            if scope.tallied() >= CACHED_FROM and not cache.has_key(_version(scope)):
+                _groups(scope)
+                return  # One at a time, so that the next tick is not late.

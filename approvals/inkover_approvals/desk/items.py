@@ -1,0 +1,282 @@
+"""What the queue shows: a card for each record, an item for each cell, and a choice for each distinct value."""
+
+import json
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from html import escape
+from typing import Any
+
+from django.db.models import BooleanField
+from django.db.models.expressions import RawSQL
+from django.urls import NoReverseMatch, reverse
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import mark_safe
+
+from inkover_approvals.actions import SUGGESTION
+from inkover_approvals.desk import values
+from inkover_approvals.desk.groups import Group
+from inkover_approvals.desk.names import Names, title_column
+from inkover_approvals.desk.scope import NUMBER, SHOWN, Scope
+from inkover_staging.changes import NEW
+from inkover_staging.columns import Column, Text
+from inkover_staging.datasets import BoundDataset
+from inkover_staging.models import OPEN, Changeset, Decision, Op, Proposal, Status
+from inkover_staging.models.changesets import UNAPPLIED_SQL
+from inkover_staging.reach import Reach, reaches
+from inkover_staging.shapes import Row
+
+CONTEXT = 14
+UNSURE = 0.7
+LABELS = {"create": "New record", "delete": "Delete"}
+
+
+@dataclass
+class Choice:
+    """One value, with every proposal of it. The first is the one that is decided."""
+
+    proposals: list[Proposal]
+    html: str = ""
+    change: str = ""
+    why: str = ""
+
+    @property
+    def id(self) -> str:
+        return str(self.proposals[0].pk)
+
+    @property
+    def knowingly(self) -> bool:
+        """Whether taking it replaces something that the agent did not read, or a person's answer."""
+        return self.proposals[0].status != Status.PENDING
+
+
+@dataclass
+class Item:
+    choices: list[Choice]
+    label: str = ""
+    old: str = ""
+    read: str = ""  # What the agent read, if the live value is now another.
+    notes: list[str] = field(default_factory=list)
+    outcome: str = ""
+    correctable: bool = False
+    cut: bool = False
+    group: Group | None = None
+    record: str = ""
+
+    @property
+    def first(self) -> Proposal:
+        return self.choices[0].proposals[0]
+
+    @property
+    def size(self) -> str:
+        return f"{self.group.size:,}" if self.group and self.group.size > 1 else ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.label} of {f'{self.size} records' if self.size else self.record}"
+
+    @property
+    def ids(self) -> str:
+        return " ".join(str(proposal.pk) for choice in self.choices for proposal in choice.proposals)
+
+
+@dataclass
+class Card:
+    dataset: str
+    dataset_id: int | None
+    key: str
+    title: str
+    exists: bool
+    items: list[Item]
+    context: str
+
+
+def _slot(proposal: Proposal) -> tuple[Any, ...]:
+    return proposal.table_id, proposal.key, proposal.op, proposal.field, proposal.op == Op.CREATE and proposal.value
+
+
+class Listing:
+    """Reads all that some proposals need in a fixed number of queries for each dataset."""
+
+    def __init__(self, scope: Scope, proposals: list[Proposal]) -> None:
+        self.scope, self.proposals, self.names = scope, proposals, Names(scope.organization)
+        self.rows: dict[tuple[int | None, str], Row] = {}
+        self.reaches: dict[tuple[int | None, str], Reach] = {}
+        self.open: dict[tuple[Any, ...], list[Proposal]] = defaultdict(list)
+        by_dataset = defaultdict(list)
+        for proposal in proposals:
+            by_dataset[proposal.dataset_id].append(proposal)
+        for pk, its in by_dataset.items():
+            if pk and (dataset := scope.datasets[pk]):
+                self._read_records(dataset, its)
+                self._read_rivals(dataset, its)
+        everyone = [*proposals, *(rival for rivals in self.open.values() for rival in rivals)]
+        for proposal in everyone:
+            self._want(proposal)
+        self.changesets = Changeset.objects.in_bulk({proposal.changeset_id for proposal in everyone})
+        self.runs = {pk: run_url(changeset) for pk, changeset in self.changesets.items()}
+        decisions = {p.decision_id for p in proposals if p.decision_id and p.status not in OPEN}
+        self.decisions = Decision.objects.in_bulk(decisions)
+
+    def _read_records(self, dataset: BoundDataset, proposals: list[Proposal]) -> None:
+        keys = {p.key for p in proposals if p.op != Op.CREATE}
+        rows = dataset.shape.read(dataset.owned(keys), dataset.columns)
+        for key, row in rows.items():
+            self.rows[dataset.row.pk, key] = row
+            for name, text in row.items():
+                self.names.want(dataset.columns[name], text)
+        if doomed := {p.key for p in proposals if p.op == Op.DELETE and p.status in OPEN} & rows.keys():
+            found = reaches(dataset.shape, doomed, dataset.organization)
+            self.reaches |= {(dataset.row.pk, key): reach for key, reach in found.items()}
+
+    def _read_rivals(self, dataset: BoundDataset, proposals: list[Proposal]) -> None:
+        if self.scope.status in OPEN:
+            found = Proposal.objects.filter(RawSQL(UNAPPLIED_SQL, [], BooleanField()), table=dataset.row.table_id)
+            found = found.filter(key__in={p.key for p in proposals}, status__in={*SHOWN, self.scope.status})
+            for rival in found.filter(dataset__in=self.scope.names, tick__lte=self.scope.token):
+                self.open[_slot(rival)].append(rival)
+
+    def _dataset(self, proposal: Proposal) -> BoundDataset | None:
+        return self.scope.datasets.get(proposal.dataset_id or 0)
+
+    def _column(self, proposal: Proposal, name: str | None = None) -> Column | None:
+        dataset = self._dataset(proposal)
+        return dataset.columns.get(name or proposal.field) if dataset else None
+
+    def _want(self, proposal: Proposal) -> None:
+        if proposal.op == Op.UPDATE:
+            self.names.want(self._column(proposal), proposal.value, proposal.seen, proposal.final)
+        elif proposal.op == Op.CREATE:
+            for name, text in json.loads(proposal.value or "{}").items():
+                self.names.want(self._column(proposal, name), text)
+
+    def cards(self) -> list[Card]:
+        records: dict[tuple[Any, ...], dict[Any, list[Proposal]]] = defaultdict(lambda: defaultdict(list))
+        for proposal in self.proposals:
+            slot = _slot(proposal) if self.scope.status in OPEN else proposal.pk
+            records[proposal.table_id, proposal.key, _slot(proposal)[-1]][slot].append(proposal)
+        return [self._card([self.item(matched) for matched in slots.values()]) for slots in records.values()]
+
+    def _card(self, items: list[Item]) -> Card:
+        first = items[0].first
+        row, dataset = self.rows.get((first.dataset_id, first.key), {}), self._dataset(first)
+        title = title_column(dataset) if dataset else None
+        context = []
+        for name in [name for name in row if name not in {item.first.field for item in items}]:
+            waiting = self.open.get((first.table_id, first.key, "update", name, False))
+            if waiting or not (title and name == title.name):
+                text = max(waiting, key=lambda proposal: proposal.pk).value if waiting else row[name]
+                context.append((name, values.brief(self.names.of(self._column(first, name), text)), bool(waiting)))
+        kept = [line for number, line in enumerate(context) if number < CONTEXT or line[2]]
+        html = "".join(f"<span><b>{escape(n)}</b> {values.pencil(v) if over else v}</span>" for n, v, over in kept)
+        html += f"<b>and {len(context) - len(kept)} more fields</b>" * (len(kept) < len(context))
+        name = self.scope.names.get(first.dataset_id or 0, "")
+        return Card(name, first.dataset_id, first.key, self.title(first), bool(row), items, mark_safe(html))
+
+    def title(self, proposal: Proposal) -> str:
+        if proposal.op == Op.ACTION:
+            return "Outside action"
+        dataset, row = self._dataset(proposal), self.rows.get((proposal.dataset_id, proposal.key), {})
+        row = json.loads(proposal.value or "{}") if proposal.op == Op.CREATE else row
+        name = row.get(column.name) if dataset and (column := title_column(dataset)) else None
+        return (name or "").strip()[:100] or (
+            "New record" if proposal.key.startswith(NEW) else f"Record {proposal.key}"
+        )
+
+    def item(self, matched: list[Proposal], group: Group | None = None) -> Item:
+        """The newest that matches the filters leads. Other runs' values follow, whether or not they match."""
+        matched = sorted(matched, key=lambda proposal: -proposal.pk)
+        rivals = [] if group else [p for p in self.open.get(_slot(matched[0]), ()) if p not in matched]
+        by_value: dict[Text, list[Proposal]] = defaultdict(list)
+        for proposal in [*matched, *sorted(rivals, key=lambda proposal: -proposal.pk)]:
+            by_value[None if proposal.op == Op.DELETE else proposal.value].append(proposal)
+        item = Item([Choice(same, why=self._why(same, group)) for same in by_value.values()], group=group)
+        first = item.first
+        item.label, item.record = LABELS.get(first.op, first.field), self.title(first)
+        item.notes = list(dict.fromkeys(p.note for same in by_value.values() for p in same if p.note))
+        if decision := self.decisions.get(first.decision_id):
+            item.outcome = f"{first.get_status_display().capitalize()} by {decision.actor_name}"
+        {"update": self._update, "create": self._create, "delete": self._delete, "action": self._action}[first.op](item)
+        return item
+
+    def _update(self, item: Item) -> None:
+        first, column = item.first, self._column(item.first)
+        if column is None:
+            item.old = values.HIDDEN
+            for choice in item.choices:
+                choice.html = values.HIDDEN
+            return
+        row, whole = self.rows.get((first.dataset_id, first.key)), bool(column.related or column.field.choices)
+        old = row[first.field] if row and first.status in OPEN and not item.group else first.seen
+        if old != first.seen:
+            item.read = values.show(self.names.of(column, first.seen))
+        if row is None and first.status in OPEN and not item.notes and not item.group:
+            item.notes.append("The record no longer exists.")
+        for choice in reversed(item.choices):
+            new = first.final if first.status == Status.CORRECTED else choice.proposals[0].value
+            item.old, choice.html = values.diff(self.names.of(column, old), self.names.of(column, new), whole=whole)
+            choice.change = "" if whole else _change(old, new)
+            item.cut = item.cut or max(len(old or ""), len(new or "")) > values.MOST
+        item.correctable = row is not None and not item.size
+
+    def _create(self, item: Item) -> None:
+        fields = json.loads(item.first.value or "{}").items()
+        shown = [(name, self.names.of(c, text)) for name, text in fields if (c := self._column(item.first, name))]
+        item.choices[0].html, item.correctable = _pairs(shown), bool(shown)
+
+    def _delete(self, item: Item) -> None:
+        reach = self.reaches.get((item.first.dataset_id, item.first.key))
+        summary = reach.summary() if reach else json.loads(item.first.value or "{}")
+        lines = ["Deletes this record."]
+        for name, verb in (("deletes", "Also deletes"), ("unlinks", "Unlinks")):
+            if counts := summary.get(name):
+                lines.append(f"{verb} {', '.join(f'{kind} ({count:,})' for kind, count in counts.items())}.")
+        item.choices[0].html = format_html('<span class="ink-doom">{}</span>', " ".join(lines))
+        if reach and reach.blocked and reach.blocked not in item.notes:
+            item.notes.append(reach.blocked)
+
+    def _action(self, item: Item) -> None:
+        arguments = json.loads(item.first.value or "{}").items()
+        item.choices[0].html = _pairs([(name, _as_text(value)) for name, value in arguments])
+        item.notes.append(f"Sent once approved. A rollback calls {item.first.seen}." if item.first.seen else SUGGESTION)
+
+    def _why(self, proposals: list[Proposal], group: Group | None) -> str:
+        """Each one's reason, confidence, evidence and step. A group shows those of its first, and its range."""
+        lines = []
+        for proposal in proposals:
+            run, title = self.runs[proposal.changeset_id], escape(self.changesets[proposal.changeset_id].title[:60])
+            url = f"{run}?step={proposal.step}#step-{proposal.step}" if proposal.step else run
+            facts = [f'<a href="{escape(url)}">{title}</a>' if run else title]
+            low, high = (group.lowest, group.highest) if group else (proposal.confidence,) * 2
+            if low is not None:
+                sure = f"{low:.0%} sure" if low == high else f"{low:.0%} to {high:.0%} sure"
+                facts.insert(0, f'<span class="ink-unsure">{sure}</span>' if low < UNSURE else sure)
+            reason = values.show(proposal.reason) if proposal.reason else ""
+            line = f'{reason}<span class="ink-from">{" · ".join(facts)}</span>'
+            if proposal.evidence is not None:
+                line += f"<details><summary>Evidence</summary>{values.show(_as_text(proposal.evidence))}</details>"
+            lines.append(f"<div>{line}</div>")
+        return mark_safe("".join(lines))
+
+
+def run_url(changeset: Changeset) -> str:
+    try:
+        return reverse("admin:inkover_agents_run_change", args=[changeset.run_number]) if changeset.run_number else ""
+    except NoReverseMatch:
+        return ""
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _pairs(pairs: list[tuple[str, Text]]) -> str:
+    lines = format_html_join("", "<dt>{}</dt><dd>{}</dd>", ((name, values.show(text)) for name, text in pairs))
+    return format_html('<dl class="ink-pairs">{}</dl>', lines)
+
+
+def _change(old: Text, new: Text) -> str:
+    if not (old and new and re.match(NUMBER, old) and re.match(NUMBER, new) and float(old)):
+        return ""
+    share = (float(new) - float(old)) / abs(float(old))
+    return f"{share:+,.{0 if abs(share) >= 0.1 else 1}%}" if share else ""

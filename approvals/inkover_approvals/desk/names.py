@@ -1,0 +1,78 @@
+"""What people call a record, and the related records that its values name."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from django.core.exceptions import ValidationError
+
+from inkover_staging import ownership
+from inkover_staging.changes import NEW
+from inkover_staging.columns import Column, Text
+from inkover_staging.datasets import BoundDataset
+from inkover_staging.models import Organization
+from inkover_staging.shapes import shape_of
+
+
+def _title_among(columns: Iterable[Column]) -> Column | None:
+    texts = [column for column in columns if column.is_text]
+    named = [column for column in texts if re.search("name|title|label|subject", column.name, re.IGNORECASE)]
+    return next(iter(named), None)
+
+
+def title_column(dataset: BoundDataset) -> Column | None:
+    """A model's own `__str__` could show a hidden field, and an imported file has none."""
+    return _title_among(dataset.columns.values())
+
+
+def namer(model: Any) -> Any:
+    """What gives the name of a related record."""
+    if not (hidden := ownership.hidden_in(model)):
+        return str
+    title = _title_among(column for name, column in shape_of(model).shown.items() if name not in hidden)
+    return lambda record: (title and getattr(record, title.field.attname)) or f"{model._meta.verbose_name} {record.pk}"
+
+
+class Names:
+    """Turns text forms into what a person reads. Say first what is wanted, and each relation costs one query."""
+
+    def __init__(self, organization: Organization) -> None:
+        self.organization = organization
+        self.wanted: dict[Column, set[str]] = defaultdict(set)
+        self.known: dict[Column, dict[Text, str]] = defaultdict(dict)
+
+    def want(self, column: Column | None, *texts: Text) -> None:
+        if column and column.related:
+            self.wanted[column].update(key for text in texts for key in column.targets(text))
+
+    def of(self, column: Column | None, text: Text) -> Text:
+        if column is None or text is None:
+            return text
+        if column.related:
+            if column in self.wanted:
+                self._look_up(column, self.wanted.pop(column))
+            return ", ".join(self.known[column].get(key) or _unnamed(key) for key in column.targets(text))
+        if column.field.choices:
+            if column not in self.known:
+                self.known[column] = _labels(column)
+            return self.known[column].get(text, text)
+        return text
+
+    def _look_up(self, column: Column, keys: set[str]) -> None:
+        model, target = column.field.related_model, Column(column.field.target_field, "target")
+        records = shape_of(model).everything().filter(ownership.ownership(model, self.organization))
+        name = namer(model)
+        for record in records.filter(target.among(key for key in keys if not key.startswith(NEW))).select_related():
+            self.known[column][target.encode(getattr(record, target.field.attname))] = name(record)
+
+
+def _unnamed(key: str) -> str:
+    return f"the new record “{key.removeprefix(NEW)}”" if key.startswith(NEW) else f"#{key}"
+
+
+def _labels(column: Column) -> dict[Text, str]:
+    try:
+        return {column.parse(value, validate=False): str(label) for value, label in column.field.flatchoices}
+    except ValidationError:
+        return {}

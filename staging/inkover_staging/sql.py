@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import contextmanager, nullcontext
 from itertools import islice
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import orjson
 from django.db import connection
@@ -126,4 +126,7 @@ def insert(table: type[Model] | str, columns: Sequence[str], rows: Iterable[Sequ
                 for row in rows:
                     write(row)
         else:
-            cursor.executemany(f"INSERT INTO {target} VALUES ({', '.join(['%s'] * len(columns))})", cast(Any, rows))
+            statement = f"INSERT INTO {target} VALUES ({', '.join(['%s'] * len(columns))})"
+            # Given an iterator, Django's SQLite cursor would keep every row until the end.
+            for batch in [rows] if isinstance(rows, Sequence) else batched(rows, 500):
+                cursor.executemany(statement, batch)

@@ -1,6 +1,7 @@
 import datetime
 import io
 import json
+import tracemalloc
 
 import pytest
 from django.db import connection
@@ -173,3 +174,14 @@ def test_a_record_too_wide_for_postgresql_is_named(load):
     needs.postgres()
     with pytest.raises(errors.LimitReached, match="more columns of long text"):
         load("\n".join(",".join(f"{line} {n:015}" for n in range(1000)) for line in ("head", "text")))
+
+
+@pytest.mark.parametrize("key", ["id", None])
+def test_memory_does_not_grow_with_the_file(editor, tmp_path, key):
+    (path := tmp_path / "long.csv").write_text("id,text\n" + "".join(f"{n},{'x' * 2000}\n" for n in range(10_000)))
+    tracemalloc.start()
+    try:
+        api.import_table(path, name="long", key=key, actor=editor)
+        assert tracemalloc.get_traced_memory()[1] < path.stat().st_size / 2
+    finally:
+        tracemalloc.stop()

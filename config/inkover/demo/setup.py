@@ -42,6 +42,6 @@ def load_sample(actor: Actor) -> None:
     for name in (CODE_AGENT, *MODEL_AGENTS):
         agent = Agent.objects.filter(organization=organization, name=name).first()
         agent = agent or save_agent(documents.load_file(FOLDER / "agents" / f"{name}.yaml"), actor=actor)
-        can_run = (name == CODE_AGENT or has_model()) and not switched_off(organization.pk, [agent.pk])
+        can_run = (name == CODE_AGENT or has_model()) and not switched_off(organization.pk, [name])
         if can_run and not Run.objects.filter(agent=agent).exists():
             start_run(agent, actor=actor)

@@ -48,9 +48,7 @@ def main():
         base = [
             median(column) for column in zip(*(cycle(range(1, BASE // 3 + 1), actor) for _ in range(3)), strict=True)
         ]
-        print(
-            f"{connection.display_name}: microseconds a value to stage, approve and roll back, and the ratio to {BASE:,}"
-        )
+        print(f"{connection.display_name}: microseconds a value to stage, approve and roll back, and ratio to {BASE:,}")
         for size, figures in [(BASE, base), *((size, cycle(range(1, size // 3 + 1), actor)) for size in sizes)]:
             print(f"{size:>10,}", *(f"{now:7.1f} ({now / then:.2f})" for now, then in zip(figures, base, strict=True)))
         while LedgerEntry.objects.count() < 1_000_000:

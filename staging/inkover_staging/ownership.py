@@ -5,10 +5,10 @@ from typing import Any
 from django.db import models
 from django.db.models import Q, QuerySet
 
-from inkover_staging import registry
+from inkover_staging import imported, registry
 from inkover_staging.columns import Column
 from inkover_staging.models import Organization
-from inkover_staging.shapes import Shape, shape_of
+from inkover_staging.shapes import IMPORTED_APP, Shape, shape_of
 
 NOTHING = Q(pk__in=[])
 
@@ -63,6 +63,8 @@ def owner_of(shape: Shape, key: str) -> Organization | None:
 
 
 def hidden_in(model: type[models.Model]) -> frozenset[str]:
+    if model._meta.app_label == IMPORTED_APP:
+        return frozenset([imported.POSITION_NAME])
     return frozenset().union(*(registration.hidden for registration in registrations_of(model)))
 
 

@@ -135,6 +135,10 @@ class Shape:
         self, keys: Iterable[str], names: Collection[str] | None = None, *, within: QuerySet[Any] | None = None
     ) -> dict[str, Row]:
         rows: dict[str, Row] = {}
+        root = shape_of(root_of(self.model))
+        if within is not None and within.query.select_for_update and root.model is not self.meta.concrete_model:
+            # A query for a child's columns would lock only the child's table, and the record is the parent's too.
+            keys = root.read(keys, (), within=root.locked(to_delete=not within.query.select_for_no_key_update))
         for records in self.narrow(self.everything() if within is None else within.order_by(), keys):
             rows |= self.rows(records, names)
         return rows

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from types import SimpleNamespace
 from typing import Any
 
@@ -27,25 +28,33 @@ def base_type(column: Column) -> str:
     return column.field.cast_db_type(connection).partition("(")[0]
 
 
-def update(shape: Shape, steps: Sequence[Step]) -> None:
-    set_values(shape, [(step.key, step.values) for step in steps], stamp=True)
+def update(shape: Shape, steps: Sequence[Step], *, in_order: bool = False) -> None:
+    set_values(shape, [(step.key, step.values) for step in steps], stamp=True, in_order=in_order)
     add_history(shape, [step.key for step in steps], "~")
 
 
-def set_values(shape: Shape, records: Records, *, stamp: bool = False) -> None:
+def set_values(shape: Shape, records: Records, *, stamp: bool = False, in_order: bool = False) -> None:
     """Write exactly these values and, with `stamp`, the model's `auto_now` fields."""
-    alike = defaultdict(list)
-    for record in records:
-        alike[tuple(record[1])].append(record)
     stamps = _stamps(shape) if stamp else {}
-    for names, group in alike.items():
+    for names, group in _alike(records, in_order):
         columns = [shape.columns[name] for name in names]
         for model in dict.fromkeys(column.field.model for column in [*columns, *stamps] if not column.many):
             own = [column for column in columns if column.field.model is model and not column.many]
-            _update_table(shape, model, group, own, {c: now for c, now in stamps.items() if c.field.model is model})
+            own_stamps = {column: now for column, now in stamps.items() if column.field.model is model}
+            _update_table(shape, model, group, own, own_stamps, in_order)
         for column in columns:
             if isinstance(column, ManyColumn):
                 _set_links(column, {key: row[column.name] for key, row in group})
+
+
+def _alike(records: Records, in_order: bool) -> Iterable[tuple[tuple[str, ...], Records]]:
+    """Records that change the same columns. To keep their order, only neighbours go together."""
+    if in_order:
+        return [(names, list(group)) for names, group in groupby(records, lambda record: tuple(record[1]))]
+    alike = defaultdict(list)
+    for record in records:
+        alike[tuple(record[1])].append(record)
+    return alike.items()
 
 
 def _stamps(shape: Shape) -> dict[Column, Any]:
@@ -58,7 +67,9 @@ def _key_values(shape: Shape, keys: list[str]) -> list[Iterable[Any]]:
     return [column.for_database(part) for column, part in zip(shape.key_columns, parts, strict=True)]
 
 
-def _update_table(shape: Shape, model: Any, records: Records, columns: list[Column], stamps: dict[Column, Any]) -> None:
+def _update_table(
+    shape: Shape, model: Any, records: Records, columns: list[Column], stamps: dict[Column, Any], in_order: bool
+) -> None:
     table, keys = quote(model._meta.db_table), [key for key, _ in records]
     if shape_of(model).table != shape.table:  # A parent with a key of its own.
         link = shape.meta.get_ancestor_link(model)
@@ -69,7 +80,8 @@ def _update_table(shape: Shape, model: Any, records: Records, columns: list[Colu
     values += _key_values(shape_of(model), keys)
     given = [*columns, *key_columns]
     stamped = [f"{quote(column.field.column)} = %s" for column in stamps]
-    if sql.on_postgres() and len(keys) > 1 and all("postgresql" in column.codec.literal_on for column in given):
+    literal = all("postgresql" in column.codec.literal_on for column in given)
+    if sql.on_postgres() and literal and len(keys) > 1 and not in_order:
         pairs = [(quote(column.field.column), f"given.c{n}") for n, column in enumerate(given)]
         sql.execute(
             f"UPDATE {table} SET {', '.join(stamped + [f'{a} = {b}' for a, b in pairs[: len(columns)]])} "

@@ -75,5 +75,17 @@ def is_plain(shape: Shape) -> bool:
     )
 
 
+def is_deleted_unwatched(model: Any) -> bool:
+    """Whether nothing but a stock history row follows from deleting one of its records."""
+    keepers = [_keeper(r) for signal in (signals.pre_delete, signals.post_delete) for r in _receivers(signal, model)]
+    return (
+        not model._meta.concrete_model._meta.parents
+        and all(
+            keeper and type(keeper) is HistoricalRecords and not keeper.cascade_delete_history for keeper in keepers
+        )
+        and all(is_stock_history(manager.model) for manager in history_managers(model))
+    )
+
+
 def has_own_delete(shape: Shape) -> bool:
     return _overrides(shape.model, frozenset(["delete"]))

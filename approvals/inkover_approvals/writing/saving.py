@@ -11,7 +11,7 @@ from django.db.models.deletion import Collector
 from inkover_approvals.writing import bulk, paths
 from inkover_approvals.writing.attempts import attempt_all, attempt_each
 from inkover_approvals.writing.steps import Step, Troubles
-from inkover_staging.shapes import Row, Shape
+from inkover_staging.shapes import Row, Shape, shape_of
 
 
 def load(shape: Shape, steps: Sequence[Step]) -> dict[str, Model]:
@@ -91,4 +91,9 @@ def remove(shape: Shape, steps: Sequence[Step]) -> None:
     for records in shape.narrow(shape.everything(), [step.key for step in steps]):
         collector = Collector(using=connection.alias, origin=records)
         collector.collect(list(records))
+        for model in [model for model in collector.data if paths.is_deleted_unwatched(model)]:
+            reached = shape_of(model)
+            keys = [reached.key_of(instance.pk) for instance in collector.data.pop(model)]
+            bulk.add_history(reached, keys, "-")
+            collector.fast_deletes += reached.narrow(reached.everything(), keys)
         collector.delete()

@@ -39,11 +39,9 @@ def _write_waves(waves: list[list[Step]], aside: list[Step]) -> Troubles:
         if not paths.is_plain(shape):
             loaded |= _load(shape, [step for step in steps if step.op == "update"])
         attempt_all(partial(ordering.stand_aside, shape), steps)  # If it cannot, the step that waits for it says so.
-    for wave in waves:
-        for op in ("restore", "insert", "update", "remove"):
-            for shape, steps in by_shape(step for step in wave if step.op == op).items():
-                for batch in sql.batched(steps, BATCH):
-                    troubles |= _write_batch(shape, batch, loaded)
+    for shape, steps in _batches(waves):
+        for batch in sql.batched(steps, BATCH):
+            troubles |= _write_batch(shape, batch, loaded, in_order=len(waves) > 1)
     restored = [step for wave in waves for step in wave if step.op == "restore" and step not in troubles]
     for shape, steps in by_shape(restored).items():
         if not paths.is_plain(shape):
@@ -51,14 +49,27 @@ def _write_waves(waves: list[list[Step]], aside: list[Step]) -> Troubles:
     return troubles
 
 
-def _write_batch(shape: Shape, steps: list[Step], loaded: dict[Step, Model]) -> Troubles:
+def _batches(waves: list[list[Step]]) -> list[tuple[Shape, list[Step]]]:
+    """Steps of one kind on one model. Updates keep their order in a batch, so theirs may span a long chain of waves."""
+    batches: list[tuple[Shape, list[Step]]] = []
+    for wave in waves:
+        for op in ("restore", "insert", "update", "remove"):
+            for shape, steps in by_shape(step for step in wave if step.op == op).items():
+                if op == "update" and batches and (batches[-1][0], batches[-1][1][0].op) == (shape, op):
+                    batches[-1][1].extend(steps)
+                else:
+                    batches.append((shape, steps))
+    return batches
+
+
+def _write_batch(shape: Shape, steps: list[Step], loaded: dict[Step, Model], *, in_order: bool) -> Troubles:
     op, plain = steps[0].op, paths.is_plain(shape)
     if op == "restore":
         return attempt_all(partial(bulk.restore, shape), steps)
     if op == "remove":
         return attempt_all(partial(saving.remove, shape), steps)
     if op == "update" and plain:
-        return attempt_all(partial(bulk.update, shape), steps)
+        return attempt_all(partial(bulk.update, shape, in_order=in_order), steps)
     if op == "update":
         instances = _load(shape, [step for step in steps if step not in loaded]) | loaded
         troubles = saving.update(shape, steps, {step.key: instances[step] for step in steps})

@@ -57,6 +57,16 @@ def test_a_call_without_its_result_is_left_out_of_the_next_turn(model, chat, lam
     assert [message["role"] for message in model.requests[1].messages] == ["system", "user", "user"]
 
 
+def test_memory_does_not_outlast_the_right_to_a_field(model, chat, define, lamp):
+    turn = chat()
+    model.script(call("search_records"), "Done.")
+    turn()
+    turn()
+    define(datasets={"products": {"read": ["name"]}})
+    turn()
+    assert ["10.00" in request.raw for request in model.requests] == [False, True, True, False]
+
+
 def test_one_turn_at_a_time_and_only_by_its_owner(chat, editor, owner):
     conversation = chat().conversation
     api.start_run("tidy", actor=editor, conversation=conversation)

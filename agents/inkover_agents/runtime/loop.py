@@ -44,7 +44,8 @@ class Loop:
     def _begin(self, conversation_id: int | None) -> Step:
         system = prompts.system(self.context.blueprint, abilities.notes_for(self.context, self.task))
         specs = [*(tool.spec() for tool in self.tools.values()), *abilities.loop_specs(self.context.blueprint)]
-        data = {"system": system, "text": self.task, "tools": specs, "memory": window.remembered(conversation_id)}
+        memory = window.remembered(conversation_id, self.context.datasets)
+        data = {"system": system, "text": self.task, "tools": specs, "memory": memory}
         return self.context.log(StepKind.PROMPT, "Read its instructions", data, key="prompt")
 
     def _add(self, step: Step) -> None:

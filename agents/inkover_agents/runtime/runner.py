@@ -40,10 +40,10 @@ def execute(run_id: int) -> None:
         except InkoverError as error:
             runs.finish(run, RunStatus.FAILED, str(error), lease=run.lease)
         except Exception as error:
-            logger.exception("Run %s broke off.", run_id)
-            if isinstance(error, OperationalError | InterfaceError) and not connection.is_usable():
+            if isinstance(error, OperationalError | InterfaceError) and not connection.in_atomic_block:
                 connection.close()
-                raise  # The database is away. The lease runs out, and the sweeper resumes the run.
+                raise  # The database is away or locked. The lease runs out, and the sweeper resumes the run.
+            logger.exception("Run %s broke off.", run_id)
             reason = f"It met an unexpected {type(error).__name__}. The worker's log has the details."
             runs.finish(run, RunStatus.FAILED, reason, lease=run.lease)
 
@@ -54,6 +54,8 @@ def execute_here(run: Run) -> None:
         while run.active:
             execute(run.pk)
             run.refresh_from_db()
+            if leases.draining():  # This process is itself a worker, and has handed the run back.
+                return
             if run.active:  # A worker has it.
                 time.sleep(0.25)
     except KeyboardInterrupt:

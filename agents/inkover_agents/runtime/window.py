@@ -1,11 +1,13 @@
 """What a model is given of a conversation: a summary, and the latest messages."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from inkover_agents.models import Memory, Step, StepKind
 from inkover_agents.runtime.replies import Message, Reply
 from inkover_agents.text import as_text, estimate_tokens
+from inkover_staging.datasets import BoundDataset
 
 MAX_MESSAGES = 80
 
@@ -37,7 +39,7 @@ class Window:
             Step.objects.filter(pk__in=state.pop("steps", ())).order_by("pk").values_list("pk", "kind", "data")
         )
         if any(data is None for _, _, data in steps):  # Erased, and so is whatever was made of it.
-            return cls()
+            return cls(state={"readable": state.get("readable", {})})
         window = cls(state=state)
         for pk, kind, data in steps:
             window.add(pk, message_of(kind, data))
@@ -75,7 +77,11 @@ class Window:
         )
 
 
-def remembered(conversation_id: int | None) -> dict[str, Any]:
+def remembered(conversation_id: int | None, datasets: Mapping[str, BoundDataset]) -> dict[str, Any]:
+    """What the last turn left. If a field has been hidden since, that is nothing: any of it may quote the field."""
     if conversation_id is None:
         return {}
-    return Memory.objects.filter(conversation=conversation_id).values_list("state", flat=True).first() or {}
+    state = Memory.objects.filter(conversation=conversation_id).values_list("state", flat=True).first() or {}
+    readable = {name: list(dataset.columns) for name, dataset in datasets.items()}
+    narrowed = any(set(fields) - set(readable.get(name, ())) for name, fields in state.get("readable", {}).items())
+    return ({} if narrowed else state) | {"readable": readable}

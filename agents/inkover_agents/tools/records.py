@@ -129,6 +129,7 @@ _CHANGE = {
         "key": _KEY,
         "values": {"type": "object", "description": "Field names and their new values."},
         "op": {"enum": ["update", "create", "delete"]},
+        "ref": {"type": "string", "description": 'Names a created record. Another value can then be {"ref": NAME}.'},
         "reason": {"type": "string"},
         "confidence": {"type": "number", "description": "From 0 to 1. A delete needs it."},
     },

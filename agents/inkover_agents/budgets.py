@@ -100,6 +100,7 @@ class Reservation:
     day: date
     input_tokens: int
     output_tokens: int
+    room: int  # The output that the limits would allow, which may be far more.
 
     def settle(self, input_tokens: int, output_tokens: int) -> None:
         """Replace what was reserved with what was used. The caller holds a transaction."""
@@ -128,13 +129,15 @@ def reserve(run: Run, limits: Limits, connection: Connection, input_tokens: int,
         caps = [(limits.tokens - tokens, False, f"its limit of {limits.tokens:,} tokens")]
         if limits.cost is not None:
             caps.append((round(limits.cost * MICRO) - (micros or 0), True, f"its cost limit of ${limits.cost:g}"))
+        rooms = []
         for left, is_money, name in [*caps, *_daily_caps(run.organization_id, day)]:
             room = _affordable(connection, input_tokens, left, name) if is_money else left - input_tokens
             if room < min(MIN_OUTPUT_TOKENS, output_tokens):
                 raise Stopped(f"The next model call would pass {name}.")
-            output_tokens = int(min(output_tokens, room))
+            rooms.append(room)
+        output_tokens = int(min(output_tokens, *rooms))
         _add(run, day, input_tokens + output_tokens, _micros(connection, input_tokens, output_tokens))
-    return Reservation(run, connection, day, input_tokens, output_tokens)
+    return Reservation(run, connection, day, input_tokens, output_tokens, int(min(rooms)))
 
 
 def _daily_caps(organization_id: int, day: date) -> list[tuple[int, bool, str]]:

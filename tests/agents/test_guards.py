@@ -74,10 +74,10 @@ def test_a_server_that_reports_no_usage_is_not_free(model, run):
     assert "tokens" in run(limits={"tokens": 6000}).reason and len(model.requests) < 6
 
 
-def test_an_answer_that_ignores_its_cap_is_broken_off(model, connect, run):
-    connect(max_output_tokens=16)
-    model.script(say("on and " * 2000, piece=70, drip=0.01), "Short.")
-    assert run().output == "Short." and model.requests[0].hung_up.wait(10)
+def test_a_stream_that_ignores_its_cap_is_broken_off_at_the_limit(model, run):
+    model.script(say("on and " * 100_000, piece=700, drip=0.01))
+    assert "2,500 tokens" in run(limits={"tokens": 2500}).reason
+    assert len(model.requests) == 1 and model.requests[0].hung_up.wait(10)
 
 
 def test_money(model, connect, run):

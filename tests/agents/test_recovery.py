@@ -13,7 +13,7 @@ from inkover_agents.runtime import runner
 from inkover_audit.models import Event
 from inkover_staging.models import Delivery
 from tests.model_server import call
-from tests.verbs import create, update
+from tests.verbs import create, statuses, update
 from tests.workers import on_both_brokers, wait_for
 
 QUICK = {"INKOVER_AGENTS": {"lease_seconds": 2}}
@@ -97,6 +97,23 @@ def test_a_worker_that_lost_its_lease_can_do_nothing(held, lamp):
     assert not runs.finish(held, "succeeded", lease=held.lease) and runner.load(held.pk).changeset.running
     with pytest.raises(LeaseLost):
         context.log(StepKind.STAGE, "Late")
+
+
+def test_a_resumed_run_does_not_stage_again_what_was_approved_meanwhile(model, define, editor):
+    def shut_down(request):
+        leases.drain()
+        return call("count_records")
+
+    model.script(call("propose_changes", changes=[create(name="Desk", price=5)]), shut_down, "Done.")
+    run = api.start_run(define(datasets=RIGHTS), actor=editor)
+    try:
+        runner.execute(run.pk)
+    finally:
+        leases.drain(False)
+    api.approve(run.changeset, actor=editor)
+    assert Run.objects.get().status == "queued" and statuses(run.changeset) == ["approved"]
+    runner.execute(run.pk)
+    assert ended(run) == ("succeeded", 1, ["create"]) and len(model.requests) == 3
 
 
 def test_a_run_that_keeps_killing_workers_fails(held):

@@ -217,7 +217,7 @@ class RunContext:
                 wanted = min(max_tokens or connection.max_output_tokens, connection.max_output_tokens)
                 held = budgets.reserve(self.run, self.limits, connection, input_tokens, wanted)
             try:
-                reply = self.wait_for(client.call(request, held.output_tokens))
+                reply = self.wait_for(client.call(request, held.output_tokens, held.room))
             except ProviderError as error:
                 self._settle(held, (input_tokens * error.billed, 0), StepKind.RETRY, "The model call failed", error)
                 self._back_off(error, attempt := attempt + 1, connection.retries)

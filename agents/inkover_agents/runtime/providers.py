@@ -21,8 +21,8 @@ _ADDRESS_VARIABLES = {
     "anthropic": ("ANTHROPIC_API_URL", "ANTHROPIC_BASE_URL"),
 }
 _CUT_OFF = ("length", "max_tokens", "model_context_window_exceeded", "incomplete")
-# A server may ignore the cap on output. No tokenizer averages this many characters a token.
-_MAX_CHARACTERS_A_TOKEN = 10
+# Prose averages about four.
+_MAX_CHARACTERS_A_TOKEN = 6
 
 _models: dict[str, Any] = {}
 
@@ -45,19 +45,20 @@ class Client:
         except (TypeError, ValueError) as error:
             raise InvalidInput(f"The options of the connection {connection.name!r}: {self._safe(error)}") from None
 
-    async def call(self, request: Request, max_tokens: int) -> Reply:
+    async def call(self, request: Request, max_tokens: int, room: int) -> Reply:
+        """A server may ignore `max_tokens`. Its stream is then broken off once it is surely past `room` tokens."""
         options = self._options(request) | {"max_tokens": max_tokens}
         try:
             if request.stream and self.connection.stream:
-                return await self._stream(request, options)
+                return await self._stream(request, options, room * _MAX_CHARACTERS_A_TOKEN)
             return _reply(await self.model.ainvoke(request.messages, **options))
         except ProviderError:
             raise
         except Exception as error:
             raise self._explain(error) from None
 
-    async def _stream(self, request: Request, options: dict[str, Any]) -> Reply:
-        chunks, room = [], options["max_tokens"] * _MAX_CHARACTERS_A_TOKEN
+    async def _stream(self, request: Request, options: dict[str, Any], room: int) -> Reply:
+        chunks = []
         async with aclosing(self.model.astream(request.messages, **options)) as stream:
             async for chunk in stream:
                 chunks.append(chunk)

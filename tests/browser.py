@@ -1,6 +1,7 @@
 """Chromium against a live server. A page fails its test if it logs an error."""
 
 import pytest
+from django.db import connections
 from playwright.sync_api import sync_playwright
 
 from tests import needs
@@ -14,6 +15,7 @@ def browser(monkeypatch):
     monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "true")  # Playwright keeps an event loop running in this thread.
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=FLAGS)
+        connections.close_all()  # Under that loop Django opens a second connection, which would outlive the test.
 
 
 @pytest.fixture

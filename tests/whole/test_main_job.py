@@ -52,7 +52,7 @@ def test_run_correct_approve_run_again_and_roll_back(model, workers, visit, edit
 
     page.locator(".ink-item", has_text="Bend").get_by_role("button", name="Correct").click()
     page.locator(".ink-editor").get_by_role("textbox").fill("Bend City")
-    page.locator(".ink-editor button[type=submit]").click()
+    page.keyboard.press("Enter")
     expect(page.locator(".ink-item")).to_have_count(3)
     page.get_by_role("button", name="Approve all").click()
     page.get_by_role("dialog").get_by_role("button", name="Approve", exact=True).click()

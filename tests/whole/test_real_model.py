@@ -1,6 +1,6 @@
 """The main job on public data with a real model. It is opt-in:
 
-    INKOVER_TEST_DATA=… INKOVER_TEST_MODEL_URL=http://127.0.0.1:8080/v1 uv run pytest -s tests/whole/test_real_model.py
+INKOVER_TEST_DATA=… INKOVER_TEST_MODEL_URL=http://127.0.0.1:8080/v1 uv run pytest -s tests/whole/test_real_model.py
 """
 
 import csv

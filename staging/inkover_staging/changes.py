@@ -38,6 +38,10 @@ class Change:
         self.errors = (self.errors or {}) | {name: reason}
 
 
+class CheckedEvidence(dict[str, Any]):
+    """Evidence whose `verified` is the finding of Inkover's own check. No JSON from outside can be one."""
+
+
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:20]
 
@@ -77,6 +81,12 @@ def parse_about(given: Mapping[str, Any]) -> tuple[str | None, float | None, str
             reason = reason.replace("\0", "").encode(errors="replace").decode()
     if confidence is not None and (type(confidence) not in (int, float) or not 0 <= confidence <= 1):
         raise ValidationError("confidence must be a number from 0 to 1.")
+    if (
+        isinstance(evidence, Mapping)
+        and not isinstance(evidence, CheckedEvidence)
+        and {"quote", "verified"} & set(evidence)
+    ):
+        evidence = {**evidence, "verified": False}
     if evidence is not None:
         try:
             evidence = json.dumps(evidence, cls=DjangoJSONEncoder, allow_nan=False, ensure_ascii=False)

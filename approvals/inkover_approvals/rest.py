@@ -12,7 +12,7 @@ from inkover_approvals import jobs
 from inkover_approvals.models import Job
 from inkover_approvals.receipts import COUNTED, LISTED, Receipt
 from inkover_approvals.rollback import preview_redo, preview_rollback
-from inkover_staging import changesets, sql
+from inkover_staging import changesets, origins, sql
 from inkover_staging.errors import Conflict, InvalidInput
 from inkover_staging.models import Changeset, Decision, Op, Proposal, Status, Verb
 from inkover_staging.rest.base import ApiViewSet
@@ -46,6 +46,10 @@ class Rejecting(Selecting):
 class Reverting(Selecting):
     token = serializers.CharField(required=False)
     restore = serializers.ListField(child=serializers.IntegerField(), required=False)
+
+
+class RollingBack(Reverting):
+    pause_schedule = serializers.BooleanField(required=False)
 
 
 def receipt_data(receipt: Receipt, request: Request) -> dict[str, Any]:
@@ -91,7 +95,7 @@ class Reversible(ApiViewSet):
 
     @action(["GET", "POST"], detail=True)
     def rollback(self, request: Request, **kwargs: Any) -> Response:
-        return self._preview(preview_rollback) if request.method != "POST" else self.decide(Verb.ROLL_BACK, Reverting)
+        return self._preview(preview_rollback) if request.method != "POST" else self.decide(Verb.ROLL_BACK, RollingBack)
 
     @action(["GET", "POST"], detail=True)
     def redo(self, request: Request, **kwargs: Any) -> Response:
@@ -104,7 +108,8 @@ class Reversible(ApiViewSet):
         target, options = self._read(Reverting, asked)
         receipt = preview(target, actor=self.request.user, **options)
         readers = [reader._asdict() for reader in receipt.readers]
-        return Response(receipt_data(receipt, self.request) | {"token": receipt.token, "readers": readers})
+        more = {"token": receipt.token, "readers": readers, "schedule": origins.schedule_of(self.changeset)}
+        return Response(receipt_data(receipt, self.request) | more)
 
     def _read(self, form: type[Selecting], data: Any) -> tuple[Any, dict[str, Any]]:
         self.changeset = self.get_object()

@@ -1,8 +1,10 @@
 """Rolling back, its preview, and redo."""
 
 from collections.abc import Iterable
+from contextlib import nullcontext
 from typing import Any
 
+from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -16,7 +18,7 @@ from inkover_approvals.undoing.keeping import Keeper
 from inkover_approvals.undoing.plans import Order
 from inkover_approvals.undoing.reporting import Reporter
 from inkover_audit.log import Actor
-from inkover_staging import changesets, garbage, statuses
+from inkover_staging import changesets, garbage, origins, statuses
 from inkover_staging.errors import Conflict, InvalidInput
 from inkover_staging.models import OPEN, Changeset, Proposal, Role, Status, Verb
 
@@ -44,11 +46,18 @@ def _counts(token: str) -> list[str]:
 
 
 def rollback(
-    target: Target, *, actor: Actor, restore: Ticks = (), token: str | None = None, progress: Progress | None = None
+    target: Target,
+    *,
+    actor: Actor,
+    restore: Ticks = (),
+    token: str | None = None,
+    progress: Progress | None = None,
+    pause_schedule: bool = False,
 ) -> Receipt:
     """Roll back a changeset, or some of its proposals. Later work by anyone else is kept, unless it is in `restore`.
 
     With a preview's `token`, it does exactly what that preview showed, or raises `PreviewOutdated`.
+    With `pause_schedule`, the schedule that started the run does not start another.
     """
     part, order = _order(target, actor, restore, redo=False)
 
@@ -61,7 +70,11 @@ def rollback(
         shift(act, order)
         actions.take_back(act, actions.among(part.changeset, part.proposals(), Status.APPROVED))
 
-    return _decide(Verb.ROLL_BACK, work, part, actor, progress)
+    with transaction.atomic() if pause_schedule else nullcontext():
+        receipt = _decide(Verb.ROLL_BACK, work, part, actor, progress)
+        if pause_schedule:  # Also if it was rolled back already.
+            origins.pause_schedule(part.changeset, actor)
+    return receipt
 
 
 def redo(

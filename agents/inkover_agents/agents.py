@@ -25,10 +25,13 @@ def save_agent(
     actor: Actor,
     organization: Organization | str | None = None,
     based_on: int | None = None,
+    wait: bool = True,
 ) -> Agent:
     """Make this the live version of the agent with its name. An unchanged definition makes no new version.
 
     `based_on` is the number of the version that was edited, or 0 for a new agent. If it is out of date, this refuses.
+    If the agent has test cases, they run first: here, or without `wait` in a worker. The version goes live after them,
+    unless it fails one that the live version does not.
     """
     refuse_inside_run("save an agent")
     organization = access.organization_for(actor, organization, Role.EDITOR)
@@ -49,9 +52,15 @@ def save_agent(
         if agent.pk is None:
             agent.save()
         number = (agent.versions.aggregate(last=Max("number"))["last"] or 0) + 1
-        agent.live = agent.versions.create(number=number, definition=written, **attribution(actor))
-        agent.save()
+        version = agent.versions.create(number=number, definition=written, **attribution(actor))
+        if not agent.cases.exists():
+            agent.live = version
+            agent.save()
         SAVED.record(agent, actor=actor, organization_id=organization.pk, version=number)
+    if agent.live_id != version.pk:
+        from inkover_agents.cases import gate  # It starts a run, and so imports this module.
+
+        gate.put_to_the_test(agent, version, actor=actor, wait=wait)
     return agent
 
 

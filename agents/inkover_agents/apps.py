@@ -9,6 +9,8 @@ class AgentsConfig(AppConfig):
 
     def ready(self) -> None:
         from inkover_agents import erasure, tasks  # noqa: F401  They connect their receivers.
+        from inkover_agents.schedules import firing  # noqa: F401
+        from inkover_agents.tables import upkeep  # noqa: F401
 
         autodiscover_modules("stages")
         autodiscover_modules("agent_tools")

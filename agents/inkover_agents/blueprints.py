@@ -67,7 +67,7 @@ class _Drawer:
         if definition.workflow is not None:
             if parent:
                 raise InvalidInput(f"specialists: {definition.name} is a workflow, which cannot be a specialist.")
-            workflows.check(definition.workflow, datasets)
+            workflows.check(definition.workflow, datasets, tools)
         if parent:
             _confine(blueprint, parent)
         path = (*above, definition.name)

@@ -1,3 +1,4 @@
+from dataclasses import asdict
 from typing import Any
 
 from django.core.handlers.asgi import ASGIRequest
@@ -8,7 +9,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from inkover_agents import conf, events, runs
-from inkover_agents.models import Run, Step
+from inkover_agents.models import Errand, Run, Step
+from inkover_agents.tables import progress
 from inkover_staging.errors import InvalidInput, NotFound
 from inkover_staging.models import Token
 from inkover_staging.rest.base import ApiViewSet, Pages
@@ -35,6 +37,17 @@ class StartSerializer(serializers.Serializer):
     agent = serializers.CharField()
     input = serializers.CharField(default="", allow_blank=True, allow_null=True, trim_whitespace=False)
     organization = serializers.CharField(default=None)
+    sample = serializers.IntegerField(default=None, allow_null=True)
+    retry = serializers.IntegerField(default=None, allow_null=True)
+    afresh = serializers.BooleanField(default=False)
+
+
+class FailureSerializer(serializers.ModelSerializer):
+    stage = serializers.CharField(source="within.stage")
+
+    class Meta:
+        model = Errand
+        fields = ["stage", "key", "error"]
 
 
 class StepSerializer(serializers.ModelSerializer):
@@ -71,7 +84,8 @@ class RunViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewSet):
                 raise NotFound(f"There is no organization {organization!r}.")
             organization = request.auth.organization
         name, text = given.validated_data["agent"], given.validated_data["input"]
-        run = runs.start_run(name, text, actor=request.user, organization=organization)
+        scope = {part: given.validated_data[part] for part in ("sample", "retry", "afresh")}
+        run = runs.start_run(name, text, actor=request.user, organization=organization, **scope)
         return Response(RunSerializer(run).data, 202)
 
     @action(detail=True, pagination_class=StepPages, serializer_class=StepSerializer)
@@ -90,6 +104,15 @@ class RunViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewSet):
         # The encoding keeps a host's GZipMiddleware, which would buffer, away from it.
         headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no", "Content-Encoding": "identity"}
         return StreamingHttpResponse(stream, content_type="text/event-stream", headers=headers)
+
+    @action(detail=True)
+    def progress(self, request: Request, pk: str) -> Response:
+        return Response({"results": [asdict(stage) for stage in progress.of(self.get_object())], "next": None})
+
+    @action(detail=True, serializer_class=FailureSerializer)
+    def failures(self, request: Request, pk: str) -> Response:
+        page = self.paginate_queryset(progress.failures(self.get_object()))
+        return self.get_paginated_response(FailureSerializer(page, many=True).data)
 
     @action(detail=True, methods=["post"])
     def stop(self, request: Request, pk: str) -> Response:

@@ -13,7 +13,8 @@ from django.utils import timezone
 
 from inkover_agents import blueprints, budgets, conf
 from inkover_agents.agents import find_agent
-from inkover_agents.models import ACTIVE, Agent, ChatMessage, Conversation, Run, RunStatus, Switch
+from inkover_agents.models import ACTIVE, Agent, AgentVersion, ChatMessage, Conversation, Run, RunStatus, Switch
+from inkover_agents.tables import scope
 from inkover_agents.text import as_text, shorten, storable
 from inkover_audit.log import Actor, EventType, attribution
 from inkover_staging import access, changesets
@@ -40,22 +41,50 @@ def start_run(
     wait: bool = False,
     organization: Organization | str | None = None,
     conversation: Conversation | None = None,
+    sample: int | None = None,
+    retry: int | None = None,
+    afresh: bool = False,
 ) -> Run:
-    """Queue a run for a worker. With `wait`, do it in this process instead, and return when it has ended."""
+    """Queue a run for a worker. With `wait`, do it in this process instead, and return when it has ended.
+
+    Its table stages take only a `sample` of so many records, or those that failed in the run with the id `retry`.
+    With `afresh` they take unchanged records too.
+    """
     refuse_inside_run("start a run")
     agent = find_agent(agent, actor=actor, organization=organization, role=Role.EDITOR)
+    options = scope.options(agent, sample=sample, retry=retry, afresh=afresh)
+    input = check_input(input) or (agent.runs.get(pk=retry).input if retry else "")
+    return launch(agent, agent.version, input, options, actor=actor, wait=wait, conversation=conversation)
+
+
+def check_input(input: Any) -> str:
     input = "" if input is None else input
     if not isinstance(input, str) or len(input) > MAX_INPUT_LENGTH or storable(input) != input:
         raise InvalidInput(f"input must be text of at most {MAX_INPUT_LENGTH:,} characters, with no NUL.")
+    return input
+
+
+def launch(
+    agent: Agent,
+    version: AgentVersion,
+    input: str,
+    options: dict[str, Any],
+    *,
+    actor: Actor,
+    wait: bool,
+    conversation: Conversation | None = None,
+) -> Run:
+    """Start any version. The caller has checked the actor."""
+    refuse_inside_run("start a run")
     if conversation and (conversation.actor_id, conversation.agent_id) != (actor.pk, agent.pk):
         raise NotFound(f"You have no such conversation with {agent}.")
-    blueprint = blueprints.draw(agent.version.definition, agent.organization)
+    blueprint = blueprints.draw(version.definition, agent.organization)
     if reason := switched_off(agent.organization_id, [member.name for member in blueprint.team()]):
         raise Conflict(reason)
     if wait:  # Otherwise it is the worker's settings that count.
         budgets.check_models(blueprint, agent.organization, conf.current())
     with transaction.atomic():
-        run = _create(agent, blueprint, input, actor, conversation)
+        run = _create(agent, blueprint, input, actor, conversation, version=version, options=options)
         if not wait:
             transaction.on_commit(partial(send, run.pk))
     if wait:
@@ -66,7 +95,12 @@ def start_run(
 
 
 def _create(
-    agent: Agent, blueprint: blueprints.Blueprint, input: str, actor: Actor, conversation: Conversation | None
+    agent: Agent,
+    blueprint: blueprints.Blueprint,
+    input: str,
+    actor: Actor,
+    conversation: Conversation | None,
+    **more: Any,
 ) -> Run:
     changeset = changesets.open_changeset(
         title=f"{agent}: {shorten(' '.join(input.split()), 80)}" if input.strip() else agent.name,
@@ -79,13 +113,13 @@ def _create(
         run = Run.objects.create(
             organization=agent.organization,
             agent=agent,
-            version=agent.version,
             specialists={member.name: member.version_id for member in blueprint.team() if member.version_id},
             changeset=changeset,
             conversation=conversation,
             input=input,
             uses_model=blueprint.uses_model,
             due_at=timezone.now() + RESEND_AFTER,
+            **more,
             **attribution(actor),
         )
     except IntegrityError:
@@ -94,7 +128,7 @@ def _create(
     Changeset.objects.filter(pk=changeset.pk).update(run_number=run.pk)
     if conversation:
         conversation.transcript.create(run=run, role="user", text=input)
-    STARTED.record(run, actor=actor, organization_id=run.organization_id, version=agent.version.number)
+    STARTED.record(run, actor=actor, organization_id=run.organization_id, version=run.version.number)
     return run
 
 

@@ -15,6 +15,14 @@ def run(run_id: int) -> None:
     runner.execute(run_id)
 
 
+@shared_task(name="inkover.help", ignore_result=True, acks_late=False)
+def help_with(pass_id: int, lease: str) -> None:
+    """Take a share of a table run that another worker holds."""
+    from inkover_agents.tables import helping
+
+    helping.help_with(pass_id, lease)
+
+
 @shared_task(name="inkover.deliver", ignore_result=True)
 def deliver() -> None:
     outbox.deliver()

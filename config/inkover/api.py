@@ -2,10 +2,13 @@
 
 from inkover_agents.agents import save_agent
 from inkover_agents.budgets import set_budget
+from inkover_agents.cases.gate import make_live, run_cases
+from inkover_agents.cases.verbs import cases_from_review, save_cases
 from inkover_agents.conversations import delete_conversation, open_conversation
 from inkover_agents.notes import delete_note
 from inkover_agents.runs import start_run, stop_run
 from inkover_agents.runtime.replay import replay_run
+from inkover_agents.schedules.verbs import delete_schedule, pause_schedule, resume_schedule, save_schedule
 from inkover_agents.switches import allow_agents, stop_agents
 from inkover_agents.tools.host import register_tool
 from inkover_agents.workflows.registry import register_stage
@@ -27,15 +30,19 @@ __all__ = [
     "InkoverError",
     "allow_agents",
     "approve",
+    "cases_from_review",
     "correct",
     "delete_conversation",
     "delete_note",
+    "delete_schedule",
     "edit",
     "erase",
     "export_table",
     "import_table",
+    "make_live",
     "open_changeset",
     "open_conversation",
+    "pause_schedule",
     "preview_redo",
     "preview_rollback",
     "read",
@@ -46,8 +53,12 @@ __all__ = [
     "reject",
     "release",
     "replay_run",
+    "resume_schedule",
     "rollback",
+    "run_cases",
     "save_agent",
+    "save_cases",
+    "save_schedule",
     "set_budget",
     "stage",
     "start_run",

@@ -1,3 +1,3 @@
-from inkover_agents.admin import agents, controls, runs
+from inkover_agents.admin import agents, cases, controls, runs, schedules
 
-__all__ = ["agents", "controls", "runs"]
+__all__ = ["agents", "cases", "controls", "runs", "schedules"]

@@ -7,9 +7,10 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern
 
 from inkover_agents import blueprints, documents, runs, switches
-from inkover_agents.admin import rights
+from inkover_agents.admin import panels, rights
 from inkover_agents.admin.base import PagesAdmin, attempt, holds
 from inkover_agents.agents import save_agent
+from inkover_agents.cases import gate
 from inkover_agents.models import Agent, Switch
 from inkover_staging.admin.base import organizations
 from inkover_staging.errors import InkoverError, InvalidInput
@@ -79,6 +80,7 @@ class AgentAdmin(PagesAdmin):
             blueprint=blueprint,
             problem=problem,
             team=[rights.describe(member) for member in blueprint.team()] if blueprint else [],
+            **panels.of_agent(agent),
             switched=Switch.objects.filter(agent=agent).exists(),
             can_stop=holds(request, agent.organization_id, Role.REVIEWER),
             shown=shown,
@@ -100,6 +102,8 @@ class AgentAdmin(PagesAdmin):
         if not (choices := choices.filter(pk=agent.organization_id) if agent else choices):
             raise PermissionDenied
         source, number = (documents.dump(agent.version.definition), agent.version.number) if agent else (TEMPLATE, 0)
+        if agent and "held" in request.GET and (held := gate.held(agent)):
+            source = documents.dump(held.version.definition)
         form = DefinitionForm(request.POST or None, choices, definition=source, based_on=number)
         if form.is_valid():
             try:
@@ -107,7 +111,8 @@ class AgentAdmin(PagesAdmin):
             except InkoverError as error:
                 form.add_error("definition", str(error))
             else:
-                messages.success(request, f"{saved} is at version {saved.version.number}.")
+                if not gate.held(saved):  # Otherwise its page says where things stand.
+                    messages.success(request, f"{saved} is at version {saved.version.number}.")
                 return self.page_of(saved)
         return self.page(request, "agent/edit", f"Edit {agent}" if agent else "Add an agent", form=form, agent=agent)
 
@@ -115,7 +120,7 @@ class AgentAdmin(PagesAdmin):
         written = documents.load(definition, "The definition")
         if agent and isinstance(written, dict) and written.get("name") != agent.name:
             raise InvalidInput(f"The name must stay {agent.name!r}. For another name, add an agent.")
-        return save_agent(written, actor=request.user, **options)
+        return save_agent(written, actor=request.user, wait=False, **options)
 
     def switch_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         agent = self.find(request, pk)
@@ -124,4 +129,5 @@ class AgentAdmin(PagesAdmin):
 
     def start_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         agent = self.find(request, pk)
-        return self.page_of(attempt(request, runs.start_run, agent, request.POST.get("input", "")) or agent)
+        scope = panels.scope_of(request.POST)
+        return self.page_of(attempt(request, runs.start_run, agent, request.POST.get("input", ""), **scope) or agent)

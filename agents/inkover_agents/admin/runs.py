@@ -8,6 +8,7 @@ from django.urls import URLPattern
 from django.utils.html import format_html
 
 from inkover_agents import runs
+from inkover_agents.admin import panels
 from inkover_agents.admin.base import PagesAdmin, attempt, holds
 from inkover_agents.definitions import Definition
 from inkover_agents.models import Run
@@ -76,6 +77,7 @@ class RunAdmin(PagesAdmin):
             page=page,
             steps=[(step, "Erased." if step.data is None else shorten(pretty(step.data), 20_000)) for step in steps],
             opened=wanted,
+            **panels.of_run(request, run),
             can_decide=holds(request, run.organization_id, Role.REVIEWER),
         )
 

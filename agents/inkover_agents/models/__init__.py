@@ -1,22 +1,35 @@
 from inkover_agents.models.agents import Agent, AgentVersion
+from inkover_agents.models.cases import Case, CaseResult, Verdict
 from inkover_agents.models.controls import Budget, Spend, Switch
 from inkover_agents.models.memory import ChatMessage, Conversation, Memory, Note, WorkspaceFile
 from inkover_agents.models.runs import ACTIVE, Run, RunStatus, Step, StepKind
+from inkover_agents.models.schedules import Schedule, Slot
+from inkover_agents.models.tables import Crew, Errand, Mark, Pass, Question
 
 __all__ = [
     "ACTIVE",
     "Agent",
     "AgentVersion",
     "Budget",
+    "Case",
+    "CaseResult",
     "ChatMessage",
     "Conversation",
+    "Crew",
+    "Errand",
+    "Mark",
     "Memory",
     "Note",
+    "Pass",
+    "Question",
     "Run",
     "RunStatus",
+    "Schedule",
+    "Slot",
     "Spend",
     "Step",
     "StepKind",
     "Switch",
+    "Verdict",
     "WorkspaceFile",
 ]

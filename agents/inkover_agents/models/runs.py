@@ -33,6 +33,7 @@ class Run(Attributed):
     changeset = models.OneToOneField(Changeset, models.PROTECT, related_name="+")
     conversation = models.ForeignKey(Conversation, models.SET_NULL, null=True, related_name="runs")
     input = models.TextField(blank=True)
+    options = models.JSONField(default=dict, help_text="Which records it takes, or which versions it tests.")
     uses_model = models.BooleanField(default=True)
 
     status = models.CharField(max_length=9, choices=RunStatus, default=RunStatus.QUEUED)

@@ -16,6 +16,7 @@ from inkover_agents.blueprints import Blueprint
 from inkover_agents.conf import AgentSettings
 from inkover_agents.definitions import Definition, Limits
 from inkover_agents.endings import Declined, Draining, Failed, Interruption, LeaseLost, Stopped
+from inkover_agents.evidence import Witness
 from inkover_agents.models import Run, RunStatus, Step, StepKind
 from inkover_agents.runtime import background
 from inkover_agents.runtime.journal import Journal
@@ -159,7 +160,7 @@ class RunContext:
         bound, allowed, refused = self.dataset(dataset), [], []
         if isinstance(changes, Mapping | str):
             raise InvalidInput("Changes come as a list, even if there is only one.")
-        for change in changes:
+        for change in Witness(self.run, bound, self.blueprint.tools).checked(changes):
             deletes = isinstance(change, Mapping) and change.get("op") == "delete" and bound.registration.allow_delete
             if deletes and (doubt := self.doubt(change.get("confidence"), "A delete")):
                 refused.append(Outcome("invalid", doubt, str(change.get("key")), ""))

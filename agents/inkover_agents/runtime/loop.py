@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 
 from langgraph.graph import END, START, StateGraph
 
-from inkover_agents import schemas
+from inkover_agents import lessons, schemas
 from inkover_agents.endings import Declined, Ending, Failed, Stopped
 from inkover_agents.models import Step, StepKind
 from inkover_agents.runtime import calls, prompts, window
@@ -43,6 +43,7 @@ class Loop:
 
     def _begin(self, conversation_id: int | None) -> Step:
         system = prompts.system(self.context.blueprint, abilities.notes_for(self.context, self.task))
+        system += lessons.for_prompt(self.context)
         specs = [*(tool.spec() for tool in self.tools.values()), *abilities.loop_specs(self.context.blueprint)]
         memory = window.remembered(conversation_id, self.context.datasets)
         data = {"system": system, "text": self.task, "tools": specs, "memory": memory}

@@ -117,7 +117,9 @@ class Client:
         said = body.get("message", body) if isinstance(body, dict) else body or error
         transient = (status in (408, 409, 429) or status >= 500) and getattr(error, "code", "") != "insufficient_quota"
         wait = _retry_after(getattr(getattr(error, "response", None), "headers", {}))
-        return ProviderError(f"{who} answered {status}: {self._safe(said)}", transient=transient, retry_after=wait)
+        refusal = ProviderError(f"{who} answered {status}: {self._safe(said)}", transient=transient, retry_after=wait)
+        refusal.status = status
+        return refusal
 
 
 def _model_class(provider: str) -> Any:

@@ -49,6 +49,8 @@ def _sendable(arguments: Any) -> dict[str, Any]:
 class ProviderError(Exception):
     """Its message holds no key."""
 
+    status: int | None = None  # Of the provider's response, if that was an error.
+
     def __init__(self, message: str, *, transient: bool, retry_after: float | None = None, billed: bool = False):
         super().__init__(message)
         self.transient, self.retry_after, self.billed = transient, retry_after, billed

@@ -7,6 +7,7 @@ from typing import Any
 from django.db import InterfaceError, OperationalError, connection
 
 from inkover_agents import blueprints, budgets, conf, leases, runs
+from inkover_agents.cases.trials import run_cases
 from inkover_agents.definitions import Definition
 from inkover_agents.endings import Draining, Ending, Failed, LeaseLost, Stopped
 from inkover_agents.models import Run, RunStatus
@@ -90,7 +91,9 @@ def _work(run: Run) -> Any:
     context.check()
     with mcp.connected(context), fenced():
         blueprints.refuse_leaks(context.blueprint)  # Again, now that the parameters of MCP tools are known.
-        if context.definition.workflow is not None:
+        if "test" in run.options:
+            output = run_cases(context)
+        elif context.definition.workflow is not None:
             output = run_workflow(context)
         else:
             from inkover_agents.runtime.loop import run_loop  # A workflow with no model never loads LangGraph.

@@ -132,6 +132,7 @@ _CHANGE = {
         "ref": {"type": "string", "description": 'Names a created record. Another value can then be {"ref": NAME}.'},
         "reason": {"type": "string"},
         "confidence": {"type": "number", "description": "From 0 to 1. A delete needs it."},
+        "quote": {"type": "string", "description": "The exact words that it rests on, from something that you read."},
     },
 }
 # Staging judges each change by itself, so one bad change must not turn the others away here.

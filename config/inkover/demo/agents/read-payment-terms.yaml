@@ -9,6 +9,8 @@ workflow:
   - name: terms
     each: suppliers
     limit: 30
+    batch: 1
+    concurrency: 1
     examples:
       - input: {payment_days: "", notes: Settle within three weeks.}
         output: {payment_days: "21"}

@@ -1,0 +1,48 @@
+"""What table runs, schedules and test cases add to the pages of an agent and of a run."""
+
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.http import HttpRequest, QueryDict
+
+from inkover_agents import statistics
+from inkover_agents.admin.base import holds
+from inkover_agents.cases import gate, reports
+from inkover_agents.models import Agent, Run
+from inkover_agents.schedules import verbs
+from inkover_agents.tables import progress
+from inkover_agents.workflows.schema import has_tables
+from inkover_staging.models import Role, Status
+
+FAILURES_A_PAGE = 50
+
+
+def number_in(form: QueryDict, name: str) -> int | None:
+    return int(given[:18]) if (given := form.get(name, "")).isdecimal() else None
+
+
+def scope_of(form: QueryDict) -> dict[str, Any]:
+    return {"sample": number_in(form, "sample"), "retry": number_in(form, "retry"), "afresh": "afresh" in form}
+
+
+def of_agent(agent: Agent) -> dict[str, Any]:
+    last_test = agent.runs.filter(options__has_key="test").order_by("pk").last()
+    return {
+        "has_tables": has_tables(agent.version.definition.get("workflow")),
+        "held": gate.held(agent),
+        "schedules": [(one, verbs.timing_of(one), verbs.next_runs(one, 1)) for one in agent.schedules.order_by("pk")],
+        "case_count": agent.cases.count(),
+        "last_test": last_test and reports.report(last_test),
+        "standings": statistics.acceptance(agent),
+    }
+
+
+def of_run(request: HttpRequest, run: Run) -> dict[str, Any]:
+    decided = [Status.APPROVED, Status.CORRECTED, Status.REJECTED]
+    return {
+        "stages": progress.of(run),
+        "failures": Paginator(progress.failures(run), FAILURES_A_PAGE).get_page(request.GET.get("failures")),
+        "report": reports.of(run),
+        "reviewed": run.changeset.tallies.filter(status__in=decided, count__gt=0).exclude(field="").exists(),
+        "can_edit": holds(request, run.organization_id, Role.EDITOR),
+    }

@@ -1,0 +1,81 @@
+from typing import Any
+
+from rest_framework import mixins, serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from inkover_agents.models import Schedule
+from inkover_agents.schedules import timing, verbs
+from inkover_staging.errors import NotFound
+from inkover_staging.models import Token
+from inkover_staging.rest.base import ApiViewSet
+
+
+class ScheduleSerializer(serializers.ModelSerializer):
+    agent = serializers.CharField(source="agent.name")
+    organization = serializers.CharField(source="organization.slug")
+    every = serializers.SerializerMethodField()
+    next_runs = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Schedule
+        fields = [
+            *("id", "agent", "organization", "input", "cron", "every", "timezone"),
+            *("max_failures", "max_backlog", "paused", "next_runs"),
+        ]
+
+    def get_every(self, schedule: Schedule) -> str | None:
+        return timing.spell(schedule.every) if schedule.every else None
+
+    def get_next_runs(self, schedule: Schedule) -> list[str]:
+        return [slot.isoformat() for slot in verbs.next_runs(schedule)]
+
+
+class ScheduleInputSerializer(serializers.Serializer):
+    agent = serializers.CharField()
+    organization = serializers.CharField(required=False)
+    input = serializers.CharField(required=False, allow_blank=True, trim_whitespace=False)
+    cron = serializers.CharField(required=False, allow_blank=True, allow_null=True)
+    every = serializers.CharField(required=False, allow_blank=True, allow_null=True)
+    timezone = serializers.CharField(required=False)
+    max_failures = serializers.IntegerField(required=False)
+    max_backlog = serializers.IntegerField(required=False)
+
+
+class ScheduleViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewSet):
+    queryset = Schedule.objects.select_related("agent", "organization")
+    serializer_class = ScheduleSerializer
+
+    def _given(self, request: Request, *, partial: bool) -> dict[str, Any]:
+        given = ScheduleInputSerializer(data=request.data, partial=partial)
+        given.is_valid(raise_exception=True)
+        parts = dict(given.validated_data)
+        if isinstance(request.auth, Token):
+            if (named := parts.get("organization")) not in (None, request.auth.organization.slug):
+                raise NotFound(f"There is no organization {named!r}.")
+            parts["organization"] = request.auth.organization
+        return parts
+
+    def create(self, request: Request) -> Response:
+        schedule = verbs.save_schedule(**self._given(request, partial=False), actor=request.user)
+        return Response(ScheduleSerializer(schedule).data, 201)
+
+    def partial_update(self, request: Request, pk: str) -> Response:
+        schedule, given = self.get_object(), self._given(request, partial=True)
+        names = ["agent", "organization", "input", "timezone", "max_failures", "max_backlog"]
+        names += [] if given.get("cron") or given.get("every") else ["cron", "every"]
+        parts = {name: getattr(schedule, name) for name in names} | given
+        return Response(ScheduleSerializer(verbs.save_schedule(**parts, actor=request.user, replacing=schedule)).data)
+
+    def destroy(self, request: Request, pk: str) -> Response:
+        verbs.delete_schedule(self.get_object(), actor=request.user)
+        return Response(status=204)
+
+    @action(detail=True, methods=["post"])
+    def pause(self, request: Request, pk: str) -> Response:
+        return Response(ScheduleSerializer(verbs.pause_schedule(self.get_object(), actor=request.user)).data)
+
+    @action(detail=True, methods=["post"])
+    def resume(self, request: Request, pk: str) -> Response:
+        return Response(ScheduleSerializer(verbs.resume_schedule(self.get_object(), actor=request.user)).data)

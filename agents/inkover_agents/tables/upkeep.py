@@ -1,0 +1,32 @@
+"""Dropping what table runs and test cases hold, once a run has ended early or a record is erased."""
+
+from collections.abc import Collection
+from typing import Any
+
+from django.db import transaction
+from django.dispatch import receiver
+
+from inkover_agents.models import ACTIVE, Case, Crew, Errand, Mark, Pass, Question
+from inkover_staging import sql
+from inkover_staging.datasets import BoundDataset
+from inkover_staging.signals import record_erased
+from inkover_staging.tasks import ticked
+
+
+@receiver(ticked)
+def drop_abandoned_work(**kwargs: Any) -> None:
+    for pk in Pass.objects.filter(finished=False).exclude(run__status__in=ACTIVE).values_list("pk", flat=True)[:5]:
+        with transaction.atomic():
+            Question.objects.filter(within=pk).delete()
+            Errand.objects.filter(within=pk, error=None).delete()
+            Crew.objects.filter(within=pk).delete()
+            Pass.objects.filter(pk=pk).update(finished=True)
+
+
+@receiver(record_erased)
+def forget_record(*, dataset: BoundDataset, key: str, changesets: Collection[int], **kwargs: Any) -> None:
+    passes = Pass.objects.filter(sql.Among("run__changeset_id", changesets))
+    Question.objects.filter(within__in=passes).delete()
+    Errand.objects.filter(within__in=passes).exclude(error=None).update(error="Erased.")
+    for model in (Mark, Case):
+        model.objects.filter(table=dataset.row.table_id, key=key).delete()

@@ -8,6 +8,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 from uuid import uuid4
 
+import httpx  # noqa: F401  The openai package takes it from sys.modules, even while another thread is importing it.
 from langchain_core.messages.ai import add_ai_message_chunks
 
 from inkover_agents import conf, schemas

@@ -78,8 +78,17 @@ class Stager:
                 self.earlier[key, slot] = Earlier(status, value, pk)
                 if op == "create" and value:
                     self.creates[key] = orjson.loads(value)
+        self.created = self._already_created([change.key for change in changes if change.op == "create"])
         relations = [column for column in (*dataset.shape.key_columns, *dataset.writable.values()) if column.related]
         self.targets = {column.name: self._find_targets(column, changes) for column in relations}
+
+    def _already_created(self, keys: list[str]) -> dict[str, tuple[str, Text]]:
+        """A run that is resumed stages its creates again, and a person may have approved them in between."""
+        applied = self.changeset.proposals.filter(
+            sql.Among("key", keys), table=self.dataset.row.table_id, op="create", status__in=["approved", "corrected"]
+        )
+        found = applied.values_list("key", "status", "value") if keys else ()
+        return {key: (status, value) for key, status, value in found}
 
     def _same_organization(self) -> str:
         organization = self.changeset.organization_id
@@ -170,6 +179,10 @@ class Stager:
     def _create(self, change: Change) -> None:
         if faults := [fault for name in change.values if (fault := self._fault(change, name))]:
             self._tell("invalid", " ".join(faults), change.key)
+        elif (made := self.created.get(change.key)) and made[1] == sorted_json(change.values):
+            self._tell(made[0], "This changeset has already created it.", change.key)
+        elif made and change.key.startswith(NEW):
+            self._tell("invalid", "That ref names a record which this changeset has already created.", change.key)
         elif change.key in self.live:
             self._tell("invalid", f"{self.dataset.name} already has a record with the key {change.key!r}.", change.key)
         elif self._propose(change, ("create",), "pending", sorted_json(change.values), None):

@@ -85,6 +85,14 @@ def test_a_create_and_its_delete_that_were_both_approved_roll_back_to_nothing(go
         assert (verb(changeset, actor=editor).counts(), everything()) == ({"restored": 2}, before)
 
 
+def test_staging_a_create_again_after_its_approval_makes_no_second_record(goods, editor):
+    changeset = approved(editor, goods.name, create(name="X"), create("y", name="Y"))
+
+    again = api.stage(changeset, goods.name, [create(name="X"), create("y", name="Z")], actor=editor)
+
+    assert ([outcome.status for outcome in again], len(statuses(changeset))) == (["approved", "invalid"], 2)
+
+
 def test_a_staged_create_can_be_amended_and_corrected(goods, editor):
     changeset = staged(editor, goods.name, create("x", name="X"), {"key": "new:x", "values": {"price": 3}})
 

@@ -11,7 +11,7 @@ class ApprovalsConfig(AppConfig):
         from simple_history.signals import pre_create_historical_record
 
         from inkover_approvals import edits, jobs
-        from inkover_approvals.desk import groups
+        from inkover_approvals.desk import groups, mail
         from inkover_approvals.writing.author import stamp_history
         from inkover_staging import registry, tasks
 
@@ -24,3 +24,4 @@ class ApprovalsConfig(AppConfig):
         pre_create_historical_record.connect(stamp_history)
         tasks.ticked.connect(jobs.resend_lost)
         tasks.ticked.connect(groups.prepare)
+        tasks.ticked.connect(mail.schedule)

@@ -56,8 +56,8 @@ class Mailing(models.Model):
     """How far an organization's members have been told what happened."""
 
     organization = models.OneToOneField(Organization, models.CASCADE, related_name="+")
-    until = models.DateTimeField()
-    sent_at = models.DateTimeField(null=True)
+    told = models.BigIntegerField(default=0, help_text="The id of the last event that a digest covered.")
+    due_at = models.DateTimeField(help_text="No digest goes out before this.")
 
 
 # The admin lists models, so each page that belongs in its menu has one.

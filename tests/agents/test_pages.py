@@ -19,7 +19,7 @@ def test_adding_starting_and_stopping_in_chromium(visit, editor):
     page.get_by_role("button", name="Start a run").click()
     expect(page.locator("#run pre")).to_have_text(MARKUP)
     page.get_by_role("button", name="Stop").click()
-    expect(page.get_by_role("status")).to_have_text("Stopped")
+    expect(page.locator("#run-status")).to_have_text("Stopped")
 
 
 def test_an_edit_does_not_overwrite_a_newer_version(client, define, editor, viewer):

@@ -4,10 +4,11 @@ from typing import Any
 from django import forms
 from django.contrib import admin, messages
 from django.db.models import QuerySet
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern, reverse
 from django.utils.html import format_html
+from django.utils.http import url_has_allowed_host_and_scheme
 
 from inkover_agents import budgets, notes, switches
 from inkover_agents.admin.base import PagesAdmin, attempt
@@ -59,6 +60,8 @@ class ControlsAdmin(PagesAdmin):
     def switch_view(self, request: HttpRequest, pk: int | None = None) -> HttpResponse:
         scope = "everything" if pk is None else get_object_or_404(organizations(request), pk=pk)
         attempt(request, switches.allow_agents if "allow" in request.POST else switches.stop_agents, scope)
+        if url_has_allowed_host_and_scheme(back := request.POST.get("next", ""), allowed_hosts=None):
+            return HttpResponseRedirect(back)
         return self._back()
 
     def set_view(self, request: HttpRequest, pk: int) -> HttpResponse:

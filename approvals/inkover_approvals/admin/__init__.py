@@ -1,3 +1,4 @@
-from inkover_approvals.admin import changesets, queue
+from inkover_approvals.admin import changesets, datasets, overview, queue
+from inkover_approvals.admin.mixin import ReviewMixin
 
-__all__ = ["changesets", "queue"]
+__all__ = ["ReviewMixin", "changesets", "datasets", "overview", "queue"]

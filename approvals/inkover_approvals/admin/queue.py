@@ -7,20 +7,19 @@ from django.shortcuts import get_object_or_404, redirect
 from django.template.loader import render_to_string
 from django.urls import URLPattern, reverse
 
-from inkover_approvals.admin.replies import UNDOABLE, reply, replying
+from inkover_approvals.admin.replies import reply, replying
 from inkover_approvals.desk import deciding, groups, paging, spotchecks
+from inkover_approvals.desk.controls import controls
 from inkover_approvals.desk.items import Listing, run_url
 from inkover_approvals.desk.scope import CONFIDENCE, SORTS, Scope
 from inkover_approvals.models import Job, Queue, SpotCheck
 from inkover_approvals.undo import undo
 from inkover_staging.admin.base import organizations
-from inkover_staging.admin.pages import PageAdmin, attempt, chosen_organization, holds
+from inkover_staging.admin.pages import PageAdmin, attempt, chosen_organization
 from inkover_staging.errors import InvalidInput
-from inkover_staging.models import OPEN, Changeset, Decision, Organization, Proposal, Role, Status, Verb
+from inkover_staging.models import OPEN, Changeset, Decision, Organization, Proposal, Status
 
 TABS = {"pending": "To review", "stale": "Stale", "overruled": "Disagreements"}
-# What each tab calls approving and rejecting.
-WORDS = {"stale": ("Apply anyway", "Reject"), "overruled": ("Take", "Keep answer")}
 
 
 @admin.register(Queue)
@@ -136,26 +135,6 @@ def _groups(scope: Scope) -> dict[str, Any]:
     items = [listing.item([firsts[group.first]], group if group.size else None) for group in found]
     opened = urlencode({name: value for name, value in scope.filters.items() if name not in ("view", "after")})
     return {"items": items, "opened": opened, "after": after, "group_count": count, "more_groups": more}
-
-
-def controls(request: HttpRequest, scope: Scope) -> dict[str, Any]:
-    """What any page needs to show items with their buttons."""
-    filters = QueryDict(mutable=True)
-    filters.update({name: value for name, value in scope.filters.items() if name != "after"})
-    approve, reject = WORDS.get(scope.status, ("Approve", "Reject"))
-    reviews = holds(request, scope.organization.pk, Role.REVIEWER)
-    mine = scope.organization.decisions.filter(actor=request.user.pk, verb__in=[*UNDOABLE, Verb.UNDO])
-    last = mine.order_by("-tick").values_list("pk", "verb").first()
-    return {
-        "scope": scope,
-        "organization": scope.organization,
-        "filters": filters.urlencode(),
-        "reviews": reviews,
-        "can_decide": reviews and scope.status in OPEN,
-        "approve": approve,
-        "reject": reject,
-        "undo": reverse("admin:inkover_undo", args=[last[0]]) if last and last[1] != Verb.UNDO else "",
-    }
 
 
 def _filters(scope: Scope) -> dict[str, Any]:

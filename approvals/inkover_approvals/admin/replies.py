@@ -9,12 +9,10 @@ from django.urls import reverse
 
 from inkover_approvals import jobs
 from inkover_approvals.desk import deciding
+from inkover_approvals.desk.controls import UNDOABLE
 from inkover_approvals.models import Job
 from inkover_approvals.receipts import Receipt
 from inkover_staging.errors import InkoverError, NotAllowed, NotFound
-from inkover_staging.models import Verb
-
-UNDOABLE = (Verb.APPROVE, Verb.CORRECT, Verb.REJECT)
 
 
 def replying(view: Callable[..., dict[str, Any]]) -> Callable[..., JsonResponse]:
@@ -41,8 +39,9 @@ def reply(result: Receipt | Job) -> dict[str, Any]:
             message = f"Working on {deciding.counted(result.total)}. {progress} You can leave this page."
             return {"job": reverse("admin:inkover_job", args=[result.pk]), "message": message}
         result = Receipt.of(result.decision)
-    answer = {"message": deciding.in_words(result), "troubled": deciding.troubled(result)}
+    answer: dict[str, Any] = {"message": deciding.in_words(result), "troubled": deciding.troubled(result)}
     if decision := result.decision:
+        answer["wrote"] = bool(result.applied or result.restored)
         answer["receipt"] = reverse("admin:inkover_receipt", args=[decision.pk])
         if decision.verb in UNDOABLE and (result.applied or result.rejected or result.actions):
             answer["undo"] = reverse("admin:inkover_undo", args=[decision.pk])

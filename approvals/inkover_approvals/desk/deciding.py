@@ -5,11 +5,10 @@ from collections import defaultdict
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Q
 from django.http import QueryDict
 
 from inkover_approvals import answers, jobs
-from inkover_approvals.approve import correct
+from inkover_approvals.approve import correct, correct_alike
 from inkover_approvals.desk import groups
 from inkover_approvals.desk.editors import Editor
 from inkover_approvals.desk.scope import Scope
@@ -35,6 +34,8 @@ def decide(scope: Scope, sent: QueryDict, actor: Actor) -> Receipt | Job:
         proposal = scope.find(number(sent.get("proposal")))
         typed = editor_for(scope, proposal, sent).typed()
         value = typed if proposal.op == Op.CREATE else typed[proposal.field]
+        if "group" in sent:
+            return correct_alike(_chosen(scope, sent), value, actor=actor, token=scope.token)
         return correct(proposal, value, actor=actor, token=scope.token, apply_stale=knowingly)
     target = _everything(scope, number(sent["all"])) if "all" in sent else _chosen(scope, sent)
     if verb == Verb.APPROVE:
@@ -79,7 +80,7 @@ def _chosen(scope: Scope, sent: QueryDict) -> Any:
         if len(set(found.values())) > number(shown):
             raise Conflict(GROWN)
         ids.update(found or [int(first)])  # If it is gone, the receipt says who decided it.
-    return Proposal.objects.filter(Q(sql.Among("id", ids)))
+    return Proposal.objects.filter(sql.Among("id", ids))
 
 
 def _release(scope: Scope, proposals: Any, actor: Actor) -> Receipt:

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from html import escape
+from itertools import pairwise
 from typing import Any
 
 from django.db.models import BooleanField
@@ -16,7 +17,7 @@ from django.utils.safestring import mark_safe
 from inkover_approvals.actions import SUGGESTION
 from inkover_approvals.desk import values
 from inkover_approvals.desk.groups import Group
-from inkover_approvals.desk.names import Names, title_column
+from inkover_approvals.desk.names import Names, is_whole, title_column
 from inkover_approvals.desk.scope import NUMBER, SHOWN, Scope
 from inkover_staging.changes import NEW
 from inkover_staging.columns import Column, Text
@@ -159,6 +160,9 @@ class Listing:
 
     def _card(self, items: list[Item]) -> Card:
         first = items[0].first
+        for earlier, later in reversed(list(pairwise(items))):  # Values staged together give their reason once.
+            if len(earlier.choices) == len(later.choices) == 1 and earlier.choices[0].why == later.choices[0].why:
+                later.choices[0].why = ""
         row, dataset = self.rows.get((first.dataset_id, first.key), {}), self._dataset(first)
         title = title_column(dataset) if dataset else None
         context = []
@@ -166,7 +170,7 @@ class Listing:
             waiting = self.open.get((first.table_id, first.key, "update", name, False))
             if waiting or not (title and name == title.name):
                 text = max(waiting, key=lambda proposal: proposal.pk).value if waiting else row[name]
-                context.append((name, values.brief(self.names.of(self._column(first, name), text)), bool(waiting)))
+                context.append((name, values.brief(self.names.glance(self._column(first, name), text)), bool(waiting)))
         kept = [line for number, line in enumerate(context) if number < CONTEXT or line[2]]
         html = "".join(f"<span><b>{escape(n)}</b> {values.pencil(v) if over else v}</span>" for n, v, over in kept)
         html += f"<b>and {len(context) - len(kept)} more fields</b>" * (len(kept) < len(context))
@@ -206,7 +210,7 @@ class Listing:
             for choice in item.choices:
                 choice.html = values.HIDDEN
             return
-        row, whole = self.rows.get((first.dataset_id, first.key)), bool(column.related or column.field.choices)
+        row, whole = self.rows.get((first.dataset_id, first.key)), is_whole(column)
         old = row[first.field] if row and first.status in OPEN and not item.group else first.seen
         if old != first.seen:
             item.read = values.show(self.names.of(column, first.seen))
@@ -215,9 +219,9 @@ class Listing:
         for choice in reversed(item.choices):
             new = first.final if first.status == Status.CORRECTED else choice.proposals[0].value
             item.old, choice.html = values.diff(self.names.of(column, old), self.names.of(column, new), whole=whole)
-            choice.change = "" if whole else _change(old, new)
+            choice.change = "" if column.related or column.field.choices else _change(old, new)
             item.cut = item.cut or max(len(old or ""), len(new or "")) > values.MOST
-        item.correctable = row is not None and not item.size
+        item.correctable = row is not None
 
     def _create(self, item: Item) -> None:
         fields = json.loads(item.first.value or "{}").items()

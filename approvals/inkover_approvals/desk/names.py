@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.db import models
+from django.utils import timezone
 
 from inkover_staging import ownership
 from inkover_staging.changes import NEW
@@ -24,6 +26,14 @@ def _title_among(columns: Iterable[Column]) -> Column | None:
 def title_column(dataset: BoundDataset) -> Column | None:
     """A model's own `__str__` could show a hidden field, and an imported file has none."""
     return _title_among(dataset.columns.values())
+
+
+def is_whole(column: Column | None) -> bool:
+    """Whether its values are names or numbers, in which single characters mean nothing."""
+    if column is None:
+        return False
+    numbers = models.IntegerField | models.FloatField | models.DecimalField | models.BooleanField
+    return bool(column.related or column.field.choices or isinstance(column.field, numbers))
 
 
 def namer(model: Any) -> Any:
@@ -58,6 +68,13 @@ class Names:
                 self.known[column] = _labels(column)
             return self.known[column].get(text, text)
         return text
+
+    def glance(self, column: Column | None, text: Text) -> Text:
+        """Like `of`, where the value is only context: a moment is cut to the minute."""
+        if column and text and isinstance(column.field, models.DateTimeField):
+            moment = column.decode(text)
+            return f"{timezone.localtime(moment) if moment.tzinfo else moment:%Y-%m-%d %H:%M}"
+        return self.of(column, text)
 
     def _look_up(self, column: Column, keys: set[str]) -> None:
         model, target = column.field.related_model, Column(column.field.target_field, "target")

@@ -7,7 +7,7 @@ from typing import Any
 from django.core.paginator import Page, Paginator
 
 from inkover_approvals.desk import values
-from inkover_approvals.desk.names import Names
+from inkover_approvals.desk.names import Names, is_whole
 from inkover_approvals.receipts import Item, Receipt
 from inkover_staging import datasets
 from inkover_staging.models import Op, Organization
@@ -71,9 +71,7 @@ def sections(
         ):
             return {"item": item, "before": values.HIDDEN, "after": values.HIDDEN}
         its = column(item)
-        before, after = values.diff(
-            names.of(its, item.before), names.of(its, item.after), whole=bool(its and its.related)
-        )
+        before, after = values.diff(names.of(its, item.before), names.of(its, item.after), whole=is_whole(its))
         return {"item": item, "before": before, "after": after}
 
     for item in (item for page in found.values() for item in page if item.op == Op.UPDATE):

@@ -38,7 +38,9 @@ def _spell(pieces: list[Piece], tag: str) -> str:
     parts = []
     for number, (differs, text) in enumerate(pieces):
         if differs:
-            parts.append(f"<{tag}>{(_any if len(text) < 30 else _odd).sub(_sign, escape(text))}</{tag}>")
+            parts.append(
+                f"<{tag}>{(_any if len(text) < 4 or text.isspace() else _odd).sub(_sign, escape(text))}</{tag}>"
+            )
         else:  # A single space beside a change is not at the value's edge.
             before, after = "x" * (number > 0), "x" * (number < len(pieces) - 1)
             spelled = _odd.sub(_sign, before + escape(text) + after)
@@ -76,6 +78,8 @@ def show(text: Text) -> SafeString:
 
 def brief(text: Text, size: int = 60) -> SafeString:
     """For a place that has no room to unfold it."""
+    if text and len(text) <= size and not _odd.search(text):
+        return mark_safe(escape(text))
     return NULL if text is None else _render(_window([(False, text)], 0, size))
 
 
@@ -83,8 +87,12 @@ def pencil(html: str) -> SafeString:
     return mark_safe(f'<span class="ink-pencil">{html}</span><span class="visually-hidden"> (unconfirmed)</span>')
 
 
+def answer(html: str) -> SafeString:
+    return mark_safe(f'<span class="ink-answer">{html}</span><span class="visually-hidden"> (an answer)</span>')
+
+
 def diff(old: Text, new: Text, *, whole: bool = False) -> tuple[SafeString, SafeString]:
-    """Both values, with the characters that differ marked. `whole` is for names, whose letters mean nothing alone."""
+    """Both values, with the characters that differ marked. `whole` is for names and numbers, read as one."""
     before, after = old or "", new or ""
     left, right = ([(True, before)], [(True, after)]) if whole and before != after else _compare(before, after)
     return NULL if old is None else _render(left, "del"), NULL if new is None else _render(right, "ins")

@@ -1,0 +1,3 @@
+from inkover_staging.admin import events, members
+
+__all__ = ["events", "members"]

@@ -20,6 +20,9 @@ REMEMBERED = "inkover_organization"
 
 
 class PageAdmin(MemberAdmin):
+    class Media:
+        css = {"all": ["inkover/inkover.css"]}
+
     def url(self, pattern: str, view: Callable[..., Any], name: str, *, post: bool = False) -> URLPattern:
         """Each verb has its own transaction, so a host's ATOMIC_REQUESTS would only hold its locks for longer."""
         guarded = self.admin_site.admin_view(_refusing(require_POST(view) if post else view))

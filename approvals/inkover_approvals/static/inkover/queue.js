@@ -13,6 +13,7 @@ window.inkover.queue = (() => {
   let sending = Promise.resolve();
   let unanswered = 0;
   let outdated = false;
+  let last = {};
 
   function point(item, { focus = true } = {}) {
     $(".ink-item.current")?.classList.remove("current");
@@ -100,7 +101,9 @@ window.inkover.queue = (() => {
     list().ariaBusy = "true";
     sending = sending.then(work).catch(reportError).then(async () => {
       if (unanswered === 1 && outdated) await refresh();
-      if (--unanswered === 0) list().ariaBusy = null;
+      if (--unanswered) return;
+      list().ariaBusy = null;
+      document.dispatchEvent(new CustomEvent("inkover:settled", { detail: last }));
     });
   }
 
@@ -115,7 +118,7 @@ window.inkover.queue = (() => {
     else for (const item of targets) item.classList.remove("busy");
     outdated ||= !clean || !$(".ink-item");
     showSelection();
-    document.dispatchEvent(new CustomEvent("inkover:decided", { detail: answer }));
+    last = { ...answer, wrote: answer.wrote || last.wrote };
   }
 
   function drop(targets, answer) {

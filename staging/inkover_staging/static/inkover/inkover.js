@@ -36,7 +36,8 @@ window.inkover = (() => {
     return answer;
   }
 
-  async function load(url = location.href, { remember = false } = {}) {
+  // Elements that match `keep` and are still there stay as the reader has them.
+  async function load(url = location.href, { remember = false, keep } = {}) {
     const mine = ++latest;
     document.getElementById("ink").ariaBusy = "true";
     let fresh;
@@ -51,9 +52,10 @@ window.inkover = (() => {
     if (mine !== latest) return;
     if (!fresh) return location.assign(url);
     const focused = document.activeElement;
+    for (const kept of keep ? document.querySelectorAll(keep) : []) fresh.querySelector(`#${kept.id}`)?.replaceWith(kept);
     document.getElementById("ink").replaceWith(fresh);
     if (remember) history.pushState(null, "", url);
-    if (focused.id && !focused.isConnected) document.getElementById(focused.id)?.focus({ preventScroll: true });
+    if (focused.id) document.getElementById(focused.id)?.focus({ preventScroll: true });
     document.dispatchEvent(new CustomEvent("inkover:loaded", { detail: { moved: remember } }));
   }
 

@@ -1,0 +1,73 @@
+"""A cell's history, in words: who wrote it, for which run, and what that replaced."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import orjson
+
+from inkover_approvals import cells
+from inkover_approvals.desk import values
+from inkover_approvals.desk.names import Names, is_whole
+from inkover_staging import ledger
+from inkover_staging.columns import Column, Text
+from inkover_staging.datasets import BoundDataset
+from inkover_staging.models import Changeset, LedgerEntry, Verb
+
+ENTRIES = 500
+WRITES = {
+    ledger.OUTSIDE: "Changed by other code",
+    ledger.DERIVED: "Set by the model's own code, in a save by {}",
+    ledger.APPROVED: "Approved by {}",
+    ledger.CORRECTED: "Corrected by {}",
+    ledger.EDITED: "Edited by {}",
+    ledger.RELEASE: "Answer released by {}",
+}
+LIFTS = {Verb.ROLL_BACK.value: "Rolled back by {}", Verb.REDO.value: "Redone by {}", Verb.UNDO.value: "Undone by {}"}
+
+
+@dataclass
+class Line:
+    what: str
+    before: Text = None
+    after: Text = None
+    at: datetime | None = None
+    decision: int | None = None
+    changeset: Changeset | None = None
+    taken_back: bool = False
+    change: tuple[str, str] | None = None
+
+
+def of(dataset: BoundDataset, key: str, column: Column, live: Text) -> list[Line]:
+    """Newest first, from the record's latest entries."""
+    entries = LedgerEntry.objects.filter(table=dataset.row.table_id, key=key).select_related("decision", "changeset")
+    latest = list(entries.order_by("-number")[:ENTRIES])[::-1]
+    parsed = [
+        cells.Entry(e.number, e.changeset_id, e.decision_id, e.cause, orjson.loads(e.writes or "null")) for e in latest
+    ]
+    cell = cells.replay(parsed).get(column.name)
+    lifted = {write.number for write in cell.writes if not cell.stands(write)} if cell else set()
+    lines: list[Line] = []
+    for entry, read in zip(latest, parsed, strict=True):
+        if entry.decision.organization_id != dataset.row.organization_id:
+            continue  # The record belonged to another organization then.
+        for name, before, after, how, *_ in read.writes or ():
+            if name == column.name and (how != ledger.OUTSIDE or before != after):
+                _meet(lines, before)
+                what = WRITES.get(how) or LIFTS.get(entry.decision.verb, "Changed by {}")
+                about = (entry.decision.at, entry.decision_id, entry.changeset, entry.number in lifted)
+                lines.append(Line(what.format(entry.decision.actor_name), before, after, *about))
+    _meet(lines, live)
+    names = Names(dataset.organization)
+    names.want(column, *(text for line in lines for text in (line.before, line.after)))
+    for line in lines:
+        if line.before != line.after:
+            line.change = values.diff(
+                names.of(column, line.before), names.of(column, line.after), whole=is_whole(column)
+            )
+    erased = [Line("Earlier history was erased")] * any(entry.writes is None for entry in latest)
+    return lines[::-1] + erased
+
+
+def _meet(lines: list[Line], found: Text) -> None:
+    if lines and lines[-1].after != found:
+        lines.append(Line(WRITES[ledger.OUTSIDE], lines[-1].after, found))

@@ -1,0 +1,18 @@
+"""How the agents app adds to the overview, which belongs to an app that it may not import."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.http import HttpRequest
+
+from inkover_staging.models import Organization
+
+# Each gives the context for the overview, with the names of its templates under `actions`, `notices` and `cards`.
+Panel = Callable[[HttpRequest, Organization], dict[str, Any]]
+
+PANELS: list[Panel] = []
+
+
+def panel(function: Panel) -> Panel:
+    PANELS.append(function)
+    return function

@@ -1,0 +1,80 @@
+"""The verbs that say who may do what: organizations, roles, and a dataset's rule of four eyes."""
+
+from django.contrib.auth import get_user_model
+from django.core.exceptions import ValidationError
+from django.db import transaction
+
+from inkover_audit.log import Actor, EventType
+from inkover_staging import access, fence
+from inkover_staging.changes import explain
+from inkover_staging.errors import Conflict, InvalidInput, NotAllowed
+from inkover_staging.models import Dataset, Membership, Organization, Role
+
+CREATED = EventType("organization.created", "Created an organization")
+RENAMED = EventType("organization.renamed", "Renamed an organization")
+ROLE_SET = EventType("membership.set", "Gave a role")
+ROLE_TAKEN = EventType("membership.removed", "Removed a member")
+FOUR_EYES_SET = EventType("dataset.four_eyes_set", "Switched four eyes on or off")
+
+
+def _save(organization: Organization, event: EventType, actor: Actor) -> Organization:
+    try:
+        organization.full_clean()
+    except ValidationError as error:
+        raise InvalidInput(explain(error)) from None
+    with transaction.atomic():
+        organization.save(update_fields=["name"] if organization.pk else None)
+        event.record(organization, actor=actor, organization_id=organization.pk)
+    return organization
+
+
+def create_organization(*, slug: str, name: str, actor: Actor) -> Organization:
+    fence.refuse_inside_run("create an organization")
+    access.organizations_of(actor)
+    if not getattr(actor, "is_superuser", False):
+        raise NotAllowed("Only a superuser may create an organization.")
+    return _save(Organization(slug=slug, name=name), CREATED, actor)
+
+
+def rename_organization(organization: Organization, name: str, *, actor: Actor) -> Organization:
+    fence.refuse_inside_run("rename an organization")
+    access.require(actor, organization.pk, Role.OWNER)
+    organization.name = name
+    return _save(organization, RENAMED, actor)
+
+
+def set_role(organization: Organization, username: str, role: str | None, *, actor: Actor) -> Actor:
+    """Give a user a role, or with None take it away. Returns the user."""
+    fence.refuse_inside_run("give a role")
+    access.require(actor, organization.pk, Role.OWNER)
+    if role is not None and role not in Role.values:
+        raise InvalidInput(f"A role is one of: {', '.join(Role.values)}.")
+    users = get_user_model()
+    if (user := users._default_manager.filter(**{users.USERNAME_FIELD: username}).first()) is None:
+        raise InvalidInput(f"There is no user {username!r}. They need an account first.")
+    with transaction.atomic():
+        members = {member.user_id: member for member in organization.memberships.select_for_update()}
+        owners = [pk for pk, member in members.items() if member.role == Role.OWNER]
+        if owners == [user.pk] and role != Role.OWNER and not getattr(actor, "is_superuser", False):
+            raise Conflict(f"{username} is the only owner. Make someone else an owner first.")
+        member = members.get(user.pk) or Membership(organization=organization, user=user)
+        if (member.role or None) != role:
+            vars(member)["_history_user"] = actor
+            about = {"user": username, "role": role, "was": member.role or None}
+            if role:
+                member.role = role
+                member.save()
+            else:
+                member.delete()
+            (ROLE_SET if role else ROLE_TAKEN).record(
+                organization, actor=actor, organization_id=organization.pk, **about
+            )
+    return user
+
+
+def set_four_eyes(dataset: Dataset, on: bool, *, actor: Actor) -> None:
+    fence.refuse_inside_run("change a dataset's rules")
+    access.require(actor, dataset.organization_id, Role.OWNER)
+    with transaction.atomic():
+        if Dataset.objects.filter(pk=dataset.pk).exclude(four_eyes=on).update(four_eyes=on):
+            FOUR_EYES_SET.record(dataset, actor=actor, organization_id=dataset.organization_id, four_eyes=on)

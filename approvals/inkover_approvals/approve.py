@@ -51,6 +51,17 @@ def correct(
     return receipt
 
 
+def correct_alike(proposals: Target, value: Any, *, actor: Actor, token: int | str | None = None) -> Receipt:
+    """Apply one value of the person's own in place of many proposals for one field, as one decision."""
+    if (selection := select(proposals, actor=actor, verb="correct")) is None:
+        return Receipt()
+    rows = [row for part in selection.parts for row in part.proposals().values_list("id", "op", "dataset", "field")]
+    if len({row[1:] for row in rows}) != 1 or rows[0][1] != Op.UPDATE or not all(part.ids for part in selection.parts):
+        raise InvalidInput("Pass proposals of values for one field of one dataset.")
+    typed = dict.fromkeys((row[0] for row in rows), _typed(Proposal.objects.get(pk=rows[0][0]), value))
+    return _apply(Verb.CORRECT, selection, Terms(token=check_token(token), typed=typed), actor, None)
+
+
 def _typed(proposal: Proposal, value: Any) -> Text:
     if proposal.dataset is None or proposal.op not in (Op.UPDATE, Op.CREATE):
         raise InvalidInput("Only a value or a create can be corrected. Approve or reject this one.")

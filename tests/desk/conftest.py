@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 
 from tests.shop.models import Category, Product
 
+QUEUE = "/admin/inkover_approvals/queue/"
+
 expect.set_options(timeout=20_000)
 
 
@@ -53,3 +55,12 @@ def accessible(page):
     found = Axe().run(page).response["violations"]
     serious = [(v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")]
     assert serious == []
+
+
+def told(page, text):
+    expect(page.locator("#ink-toast")).to_contain_text(text)
+    expect(page.locator("[aria-busy=true]")).to_have_count(0)
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)

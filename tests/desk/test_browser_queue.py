@@ -4,22 +4,11 @@ import pytest
 from playwright.sync_api import expect
 
 from inkover import api
-from tests.desk.conftest import accessible
+from tests.desk.conftest import QUEUE, accessible, button, told
 from tests.shop.models import Product
 from tests.verbs import approved, live, person_edits, raw_update, staged, statuses, update
 
 pytestmark = pytest.mark.review_desk
-
-QUEUE = "/admin/inkover_approvals/queue/"
-
-
-def told(page, text):
-    expect(page.locator("#ink-toast")).to_contain_text(text)
-    expect(page.locator("[aria-busy=true]")).to_have_count(0)
-
-
-def button(within, name):
-    return within.get_by_role("button", name=name, exact=True)
 
 
 def test_a_review_by_keyboard_alone(visit, shop, editor, reviewer):
@@ -66,7 +55,14 @@ def test_filters_groups_and_approve_all(visit, editor, reviewer):
     page.get_by_role("link", name="Grouped").click()
     expect(page.locator("#ink-total")).to_contain_text("in 31 groups")
     accessible(page)
-    button(page.get_by_role("group", name="status of 30 records"), "Approve").click()
+    group = page.get_by_role("group", name="status of 30 records")
+    button(group, "Correct").click()
+    group.get_by_label("status", exact=True).select_option("Draft")
+    button(group, "Save correction").click()
+    told(page, "Corrected 30 proposals.")
+    button(page.locator("#ink-toast"), "Undo").click()
+    told(page, "Undone.")
+    button(group, "Approve").click()
     told(page, "Approved 30 proposals.")
     page.get_by_label("Numbers that change by over").fill("250")
     page.keyboard.press("Enter")

@@ -71,8 +71,9 @@ def _field(column: Column, text: Text, dataset: BoundDataset) -> forms.Field:
             field.widget = forms.TextInput()
     elif isinstance(field, forms.DateField):
         field.widget = forms.DateInput({"type": "date"}, format="%Y-%m-%d")
-    elif isinstance(field, forms.DateTimeField | forms.TimeField):
+    elif isinstance(field, forms.DateTimeField | forms.TimeField) and "." in (text or ""):
         field.widget.supports_microseconds = True
+        field.widget.format = "%Y-%m-%d " * isinstance(field, forms.DateTimeField) + "%H:%M:%S.%f"
     return field
 
 

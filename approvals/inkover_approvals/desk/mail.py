@@ -30,7 +30,7 @@ STAGED, ENDED = "changeset.staged", ("run.finished", "run.stopped")
 def _interval() -> timedelta | None:
     """None if no mail is to be sent. Django's own default, a server on this machine, is not a configuration."""
     minutes = getattr(settings, "INKOVER_DIGEST_MINUTES", 30)
-    unconfigured = ".smtp." in settings.EMAIL_BACKEND and not settings.is_overridden("EMAIL_HOST")
+    unconfigured = ".smtp." in settings.EMAIL_BACKEND and not settings.is_overridden("EMAIL_HOST")  # type: ignore[misc]
     return None if unconfigured or not minutes else timedelta(minutes=minutes)
 
 

@@ -38,7 +38,7 @@ def is_whole(column: Column | None) -> bool:
 
 def namer(model: Any) -> Any:
     """What gives the name of a related record."""
-    if not (hidden := ownership.hidden_in(model)):
+    if not (hidden := ownership.hidden_in(model)) and model.__str__ is not models.Model.__str__:
         return str
     title = _title_among(column for name, column in shape_of(model).shown.items() if name not in hidden)
     return lambda record: (title and getattr(record, title.field.attname)) or f"{model._meta.verbose_name} {record.pk}"

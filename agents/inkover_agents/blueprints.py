@@ -58,6 +58,8 @@ class _Drawer:
 
     def draw(self, written: dict[str, Any], parent: Blueprint | None, above: tuple[str, ...]) -> Blueprint:
         definition = Definition.of(written)
+        if definition.name.endswith(Agent.OUTSIDE):
+            raise InvalidInput(f"{definition.name} runs outside Inkover, with an agent token. It cannot be run here.")
         if (drawn := self.drawn + 1) > MAX_AGENTS:
             raise InvalidInput(f"specialists: An agent may have at most {MAX_AGENTS} below it.")
         self.drawn = drawn

@@ -3,26 +3,28 @@ from typing import Any
 
 from django.core.handlers.asgi import ASGIRequest
 from django.http import StreamingHttpResponse
-from rest_framework import mixins, renderers, serializers
+from rest_framework import mixins, serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from inkover_agents import conf, events, runs
-from inkover_agents.models import Errand, Run, Step
+from inkover_agents.models import Errand, Run, RunStatus, Step
 from inkover_agents.tables import progress
-from inkover_staging.errors import InvalidInput, NotFound
-from inkover_staging.models import Token
-from inkover_staging.rest.base import ApiViewSet, Pages
+from inkover_staging.errors import InvalidInput
+from inkover_staging.rest.base import ApiViewSet, JsonRenderer
+from inkover_staging.rest.paging import Pages
+from inkover_staging.rest.repeats import idempotent
+from inkover_staging.rest.shapes import Body, Id, Shown, described
 
 
-class RunSerializer(serializers.ModelSerializer):
+class RunSerializer(Shown):
     agent = serializers.CharField(source="agent.name")
     version = serializers.IntegerField(source="version.number")
     organization = serializers.CharField(source="organization.slug")
     started_by = serializers.CharField(source="actor_name")
     created_at = serializers.DateTimeField(source="at")
-    output = serializers.JSONField()
+    output = serializers.JSONField(allow_null=True)
     cost = serializers.FloatField(allow_null=True)
 
     class Meta:
@@ -33,16 +35,42 @@ class RunSerializer(serializers.ModelSerializer):
         ]
 
 
-class StartSerializer(serializers.Serializer):
+class RunFilters(serializers.Serializer):
+    agent = serializers.CharField(source="agent__name", required=False)
+    status = serializers.ChoiceField(RunStatus.values, required=False)
+    since = serializers.DateTimeField(source="at__gte", required=False)
+
+
+class StartSerializer(Body):
     agent = serializers.CharField()
     input = serializers.CharField(default="", allow_blank=True, allow_null=True, trim_whitespace=False)
     organization = serializers.CharField(default=None)
-    sample = serializers.IntegerField(default=None, allow_null=True)
-    retry = serializers.IntegerField(default=None, allow_null=True)
+    sample = Id(default=None, allow_null=True)
+    retry = Id(default=None, allow_null=True)
     afresh = serializers.BooleanField(default=False)
 
 
-class FailureSerializer(serializers.ModelSerializer):
+class EstimateSerializer(serializers.Serializer):
+    records = serializers.IntegerField()
+    seconds = serializers.FloatField()
+    tokens = serializers.IntegerField()
+    cost = serializers.FloatField(allow_null=True)
+
+
+class ProgressSerializer(serializers.Serializer):
+    stage = serializers.CharField()
+    planned = serializers.BooleanField()
+    records = serializers.IntegerField()
+    done = serializers.IntegerField()
+    failed = serializers.IntegerField()
+    skipped = serializers.IntegerField()
+    distinct = serializers.IntegerField()
+    batch = serializers.IntegerField(allow_null=True)
+    left = EstimateSerializer(allow_null=True)
+    rest = EstimateSerializer(allow_null=True)
+
+
+class FailureSerializer(Shown):
     stage = serializers.CharField(source="within.stage")
 
     class Meta:
@@ -50,7 +78,7 @@ class FailureSerializer(serializers.ModelSerializer):
         fields = ["stage", "key", "error"]
 
 
-class StepSerializer(serializers.ModelSerializer):
+class StepSerializer(Shown):
     agent = serializers.CharField(source="agent_name")
 
     class Meta:
@@ -65,7 +93,7 @@ class StepPages(Pages):
     ordering = "number"
 
 
-class EventsRenderer(renderers.JSONRenderer):
+class EventsRenderer(JsonRenderer):
     """Lets a client that accepts only the stream through to the view."""
 
     media_type, format = "text/event-stream", "events"
@@ -74,26 +102,25 @@ class EventsRenderer(renderers.JSONRenderer):
 class RunViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewSet):
     queryset = Run.objects.select_related("agent", "version", "organization")
     serializer_class = RunSerializer
+    filters = RunFilters
 
+    @described({202: RunSerializer}, body=StartSerializer)
+    @idempotent
     def create(self, request: Request) -> Response:
-        given = StartSerializer(data=request.data)
-        given.is_valid(raise_exception=True)
-        organization = given.validated_data["organization"]
-        if isinstance(request.auth, Token):
-            if organization not in (None, request.auth.organization.slug):
-                raise NotFound(f"There is no organization {organization!r}.")
-            organization = request.auth.organization
-        name, text = given.validated_data["agent"], given.validated_data["input"]
-        scope = {part: given.validated_data[part] for part in ("sample", "retry", "afresh")}
-        run = runs.start_run(name, text, actor=request.user, organization=organization, **scope)
+        """Queue a run. Poll it, or follow its events."""
+        given = self.body(StartSerializer)
+        organization = self.organization(given.pop("organization"))
+        run = runs.start_run(**given, actor=request.user, organization=organization)
         return Response(RunSerializer(run).data, 202)
 
     @action(detail=True, pagination_class=StepPages, serializer_class=StepSerializer)
+    @described(StepSerializer(many=True))
     def steps(self, request: Request, pk: str) -> Response:
         page = self.paginate_queryset(self.get_object().steps.all())
         return self.get_paginated_response(StepSerializer(page, many=True).data)
 
-    @action(detail=True, renderer_classes=[renderers.JSONRenderer, EventsRenderer])
+    @action(detail=True, renderer_classes=[JsonRenderer, EventsRenderer])
+    @described({(200, "text/event-stream"): str})
     def events(self, request: Request, pk: str) -> StreamingHttpResponse:
         run, after = self.get_object(), request.headers.get("Last-Event-ID") or request.query_params.get("after", "0")
         if not after.isdecimal() or len(after) > 9:
@@ -106,14 +133,17 @@ class RunViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewSet):
         return StreamingHttpResponse(stream, content_type="text/event-stream", headers=headers)
 
     @action(detail=True)
+    @described(ProgressSerializer(many=True))
     def progress(self, request: Request, pk: str) -> Response:
         return Response({"results": [asdict(stage) for stage in progress.of(self.get_object())], "next": None})
 
     @action(detail=True, serializer_class=FailureSerializer)
+    @described(FailureSerializer(many=True))
     def failures(self, request: Request, pk: str) -> Response:
         page = self.paginate_queryset(progress.failures(self.get_object()))
         return self.get_paginated_response(FailureSerializer(page, many=True).data)
 
     @action(detail=True, methods=["post"])
+    @described(RunSerializer)
     def stop(self, request: Request, pk: str) -> Response:
         return Response(RunSerializer(runs.stop_run(self.get_object(), actor=request.user)).data)

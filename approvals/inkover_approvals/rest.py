@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.urls import reverse
 from rest_framework import mixins, serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -9,62 +10,57 @@ from rest_framework.response import Response
 from rest_framework.routers import SimpleRouter
 
 from inkover_approvals import jobs
+from inkover_approvals.approve import correct
 from inkover_approvals.models import Job
-from inkover_approvals.receipts import COUNTED, LISTED, Receipt
+from inkover_approvals.receipts import Receipt
+from inkover_approvals.rest_answers import Answers, Decisions
+from inkover_approvals.rest_receipts import PreviewSerializer, ReceiptSerializer, Window, receipt_data
 from inkover_approvals.rollback import preview_redo, preview_rollback
-from inkover_staging import changesets, origins, sql
+from inkover_staging import origins, sql
 from inkover_staging.errors import Conflict, InvalidInput
-from inkover_staging.models import Changeset, Decision, Op, Proposal, Status, Verb
+from inkover_staging.models import Changeset, Proposal, Verb
 from inkover_staging.rest.base import ApiViewSet
+from inkover_staging.rest.shapes import Body, Id, Shown, checked, described
 
-ITEMS = 1000
 
-
-class Selecting(serializers.Serializer):
-    proposals = serializers.ListField(
-        child=serializers.IntegerField(min_value=1, max_value=2**63 - 1), required=False, allow_empty=False
-    )
-
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        # A misspelt `proposals` must not come to mean the whole changeset.
-        if unknown := set(self.initial_data) - set(self.fields):
-            raise serializers.ValidationError({min(unknown): f"Unknown field. There are: {', '.join(self.fields)}."})
-        return attrs
+class Selecting(Body):
+    proposals = serializers.ListField(child=Id(), required=False, allow_empty=False, help_text="Without it: all.")
 
 
 class Approving(Selecting):
-    token = serializers.IntegerField(min_value=0, required=False)
+    token = Id(required=False)
     replace_answers = serializers.BooleanField(required=False)
     apply_stale = serializers.BooleanField(required=False)
 
 
 class Rejecting(Selecting):
-    token = serializers.IntegerField(min_value=0, required=False)
+    token = Id(required=False)
     reason = serializers.CharField(required=False, allow_blank=True)
 
 
 class Reverting(Selecting):
     token = serializers.CharField(required=False)
-    restore = serializers.ListField(child=serializers.IntegerField(), required=False)
+    restore = serializers.ListField(child=Id(), required=False)
 
 
 class RollingBack(Reverting):
     pause_schedule = serializers.BooleanField(required=False)
 
 
-def receipt_data(receipt: Receipt, request: Request) -> dict[str, Any]:
-    """Exact counts, and of each list a window that `?offset=` moves."""
-    offset = serializers.IntegerField(min_value=0).run_validation(request.query_params.get("offset", 0))
-    return {
-        "decision": receipt.decision and receipt.decision.pk,
-        "counts": dict.fromkeys([*LISTED, *COUNTED], 0) | receipt.counts(),
-        **{name: [item._asdict() for item in getattr(receipt, name)[offset : offset + ITEMS]] for name in LISTED},
-    }
+class Previewing(Window):
+    proposals = serializers.ListField(child=Id(), required=False)
+    restore = serializers.ListField(child=Id(), required=False)
 
 
-class JobSerializer(serializers.ModelSerializer):
+class Correcting(Body):
+    value = serializers.JSONField(allow_null=True, help_text="For a create, an object of the fields to change.")
+    token = Id(required=False)
+    apply_stale = serializers.BooleanField(required=False)
+
+
+class JobSerializer(Shown):
     done = serializers.SerializerMethodField()
-    receipt = serializers.SerializerMethodField()
+    receipt = ReceiptSerializer(allow_null=True)
 
     class Meta:
         model = Job
@@ -73,32 +69,30 @@ class JobSerializer(serializers.ModelSerializer):
     def get_done(self, job: Job) -> int | None:
         return jobs.done_so_far(job)
 
-    def get_receipt(self, job: Job) -> dict[str, Any] | None:
-        return receipt_data(Receipt.of(job.decision), self.context["request"]) if job.state == Job.State.DONE else None
+    def to_representation(self, job: Job) -> dict[str, Any]:
+        finished = job.state == Job.State.DONE
+        receipt = receipt_data(Receipt.of(job.decision), self.context["request"]) if finished else None
+        return super().to_representation(job) | {"receipt": receipt}
 
 
-class ChangesetSerializer(serializers.ModelSerializer):
-    run = serializers.IntegerField(source="run_number")
-    counts = serializers.SerializerMethodField()
-    token = serializers.IntegerField(source="organization.clock")
-
-    class Meta:
-        model = Changeset
-        fields = ["id", "title", "run", "actor_name", "at", "running", "rolled_back_at", "token", "counts"]
-
-    def get_counts(self, changeset: Changeset) -> dict[str, int]:
-        return changesets.counts(changeset)
+DECIDED = {200: ReceiptSerializer, 202: JobSerializer}
 
 
 class Reversible(ApiViewSet):
     queryset = Changeset.objects.select_related("organization")
 
+    @described(PreviewSerializer, query=Previewing, method="GET")
+    @described(DECIDED, body=RollingBack, method="POST")
     @action(["GET", "POST"], detail=True)
     def rollback(self, request: Request, **kwargs: Any) -> Response:
+        """GET previews, and writes nothing. POST rolls back, and keeps later work by anyone else."""
         return self._preview(preview_rollback) if request.method != "POST" else self.decide(Verb.ROLL_BACK, RollingBack)
 
+    @described(PreviewSerializer, query=Previewing, method="GET")
+    @described(DECIDED, body=Reverting, method="POST")
     @action(["GET", "POST"], detail=True)
     def redo(self, request: Request, **kwargs: Any) -> Response:
+        """Reverse a rollback, under the same rules. GET previews."""
         return self._preview(preview_redo) if request.method != "POST" else self.decide(Verb.REDO, Reverting)
 
     def _preview(self, preview: Any) -> Response:
@@ -113,9 +107,8 @@ class Reversible(ApiViewSet):
 
     def _read(self, form: type[Selecting], data: Any) -> tuple[Any, dict[str, Any]]:
         self.changeset = self.get_object()
-        serializer = form(data=data)
-        serializer.is_valid(raise_exception=True)
-        options = dict(serializer.validated_data)
+        checked(Window, self.request.query_params)  # Before the decision, not after it.
+        options = checked(form, data)
         if (ids := options.pop("proposals", None)) is None:
             return self.changeset, options
         chosen = self.changeset.proposals.filter(sql.Among("id", ids))
@@ -134,57 +127,27 @@ class Reversible(ApiViewSet):
             raise Conflict("Its run is still going. Pass the `token` of the listing that you looked at.")
         result = jobs.submit(verb, target, actor=self.request.user, **options)
         if isinstance(result, Job):
-            return Response(JobSerializer(result, context={"request": self.request}).data, 202)
+            return Response(
+                JobSerializer(result, context={"request": self.request}).data, 202, headers=self._poll(result)
+            )
         return Response(receipt_data(result, self.request))
 
+    def _poll(self, job: Job) -> dict[str, str]:
+        return {"Location": reverse("inkover-api:inkover-job-detail", args=[job.pk])}
 
-class Changesets(mixins.ListModelMixin, mixins.RetrieveModelMixin, Reversible):
-    serializer_class = ChangesetSerializer
 
+class Changesets(Reversible):
     @action(["POST"], detail=True)
+    @described(DECIDED, body=Approving)
     def approve(self, request: Request, **kwargs: Any) -> Response:
+        """Apply its proposals, or some of them. A large decision answers 202 with a job to poll."""
         return self.decide(Verb.APPROVE, Approving)
 
     @action(["POST"], detail=True)
+    @described(DECIDED, body=Rejecting)
     def reject(self, request: Request, **kwargs: Any) -> Response:
+        """Reject its proposals, or some of them. Later runs are given the reason."""
         return self.decide(Verb.REJECT, Rejecting)
-
-    @action(["GET"], detail=True)
-    def proposals(self, request: Request, **kwargs: Any) -> Response:
-        changeset = self.get_object()
-        token = changeset.organization.clock
-        found = changeset.proposals.filter(tick__lte=token).select_related("dataset")
-        if status := request.query_params.get("status"):
-            found = found.filter(status=serializers.ChoiceField(Status.values).run_validation(status))
-        response = self.get_paginated_response(ProposalSerializer(self.paginate_queryset(found), many=True).data)
-        response.data["token"] = token
-        return response
-
-
-class ProposalSerializer(serializers.ModelSerializer):
-    dataset = serializers.SlugRelatedField("name", read_only=True)  # type: ignore[var-annotated]
-
-    class Meta:
-        model = Proposal
-        fields = [
-            "id",
-            "dataset",
-            "op",
-            "key",
-            "field",
-            "value",
-            "seen",
-            "status",
-            "final",
-            "note",
-            "reason",
-            "confidence",
-            "evidence",
-        ]
-
-    def to_representation(self, proposal: Proposal) -> dict[str, Any]:
-        """A delete's `seen` is a digest over hidden values too."""
-        return super().to_representation(proposal) | ({"seen": None} if proposal.op == Op.DELETE else {})
 
 
 class Runs(Reversible):
@@ -193,22 +156,27 @@ class Runs(Reversible):
     lookup_field = "run_number"
 
 
+class Proposals(ApiViewSet):
+    queryset = Proposal.objects.all()
+    organization_path = "changeset__organization"
+
+    @action(["POST"], detail=True)
+    @described(ReceiptSerializer, body=Correcting)
+    def correct(self, request: Request, pk: str) -> Response:
+        """Apply a value of your own in its place."""
+        proposal = self.get_object()
+        return Response(receipt_data(correct(proposal, actor=request.user, **self.body(Correcting)), request))
+
+
 class Jobs(mixins.RetrieveModelMixin, ApiViewSet):
     queryset = Job.objects.defer("proposals")
     serializer_class = JobSerializer
 
 
-class Decisions(ApiViewSet):
-    queryset = Decision.objects.all()
-
-    def retrieve(self, request: Request, **kwargs: Any) -> Response:
-        decision = self.get_object()
-        about = {"verb": decision.verb, "actor_name": decision.actor_name, "at": decision.at}
-        return Response(about | receipt_data(Receipt.of(decision), request))
-
-
 router = SimpleRouter()
 router.register("changesets", Changesets, "inkover-changeset")
 router.register("runs", Runs, "inkover-run-changeset")
+router.register("proposals", Proposals, "inkover-proposal")
 router.register("jobs", Jobs, "inkover-job")
 router.register("decisions", Decisions, "inkover-decision")
+router.register("datasets", Answers, "inkover-answer")

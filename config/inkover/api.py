@@ -25,6 +25,8 @@ from inkover_staging.registry import register
 from inkover_staging.stage import stage
 from inkover_staging.tables.exporting import export_table
 from inkover_staging.tables.importing import import_table
+from inkover_staging.tokens import create_token, revoke_token
+from inkover_staging.webhooks.verbs import create_webhook, delete_webhook
 
 __all__ = [
     "InkoverError",
@@ -32,9 +34,12 @@ __all__ = [
     "approve",
     "cases_from_review",
     "correct",
+    "create_token",
+    "create_webhook",
     "delete_conversation",
     "delete_note",
     "delete_schedule",
+    "delete_webhook",
     "edit",
     "erase",
     "export_table",
@@ -54,6 +59,7 @@ __all__ = [
     "release",
     "replay_run",
     "resume_schedule",
+    "revoke_token",
     "rollback",
     "run_cases",
     "save_agent",

@@ -22,10 +22,10 @@ def wrong(name: str, why: str) -> NoReturn:
     raise SystemExit(f"{name} {why}.")
 
 
-def count(name: str, default: int) -> int:
+def count(name: str, default: int, most: int = 1000) -> int:
     value = text(name, str(default))
-    if not value.isdecimal() or not 1 <= int(value) <= 1000:
-        wrong(name, f"must be a whole number from 1 to 1000, not {value!r}")
+    if not value.isdecimal() or not 1 <= int(value) <= most:
+        wrong(name, f"must be a whole number from 1 to {most}, not {value!r}")
     return int(value)
 
 

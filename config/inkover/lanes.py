@@ -7,6 +7,7 @@ ROUTES = {
     "inkover.tick": {"queue": TICKS},
     "inkover.decide": {"queue": PEOPLE},
     "inkover.digest": {"queue": PEOPLE},
+    "inkover.send_webhooks": {"queue": PEOPLE},
     "inkover.deliver": {"queue": PEOPLE},
 }
 

@@ -82,6 +82,9 @@ globals().update(environment.mail())
 EMAIL_TIMEOUT = 30
 DEFAULT_FROM_EMAIL = SERVER_EMAIL = environment.text("INKOVER_FROM_EMAIL", "inkover@localhost")
 
+INKOVER_WEBHOOK_URLS = environment.text("INKOVER_WEBHOOK_URLS").replace(",", " ").split()
+INKOVER_REQUESTS_A_MINUTE = environment.count("INKOVER_REQUESTS_A_MINUTE", 6000, most=1_000_000)
+
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,

@@ -10,6 +10,7 @@ from inkover_staging.errors import InvalidInput
 from inkover_staging.models import Changeset, Organization, Role
 
 OPENED = EventType("changeset.opened", "Opened a changeset")
+CLOSED = EventType("changeset.closed", "Closed a changeset")
 
 
 def open_changeset(
@@ -31,9 +32,16 @@ def open_changeset(
     return changeset
 
 
-def close(changeset_id: int) -> None:
+def close_changeset(changeset: Changeset, *, actor: Actor) -> None:
+    access.require(actor, changeset.organization_id, Role.EDITOR)
+    with transaction.atomic():
+        if close(changeset.pk):
+            CLOSED.record(changeset, actor=actor, organization_id=changeset.organization_id)
+
+
+def close(changeset_id: int) -> bool:
     """Take no more proposals. A run that finds its changeset closed stops."""
-    Changeset.objects.filter(pk=changeset_id, closed_at=None).update(closed_at=timezone.now())
+    return bool(Changeset.objects.filter(pk=changeset_id, closed_at=None).update(closed_at=timezone.now()))
 
 
 def counts(changeset: Changeset) -> dict[str, int]:

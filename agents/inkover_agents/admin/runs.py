@@ -38,7 +38,7 @@ class RunAdmin(PagesAdmin):
         return f"{run.changeset.size:,}" + ", rolled back" * bool(run.changeset.rolled_back_at)
 
     def used(self, run: Run) -> str:
-        return f"{run.tokens:,} tokens" if run.uses_model else "No model"
+        return f"{run.tokens:,} tokens" if run.uses_model else "Outside" if run.agent.outside else "No model"
 
     def started_by(self, run: Run) -> str:
         return run.actor_name

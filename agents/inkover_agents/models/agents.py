@@ -8,6 +8,9 @@ from inkover_staging.models import Organization
 
 
 class Agent(models.Model):
+    # Ends the name of one that stands for an agent token. No definition can have such a name.
+    OUTSIDE = " (outside)"
+
     organization = models.ForeignKey(Organization, models.PROTECT, related_name="agents")
     name = models.CharField(max_length=100)
     live = models.ForeignKey(
@@ -20,6 +23,10 @@ class Agent(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def outside(self) -> bool:
+        return self.name.endswith(self.OUTSIDE)
 
     @property
     def version(self) -> "AgentVersion":

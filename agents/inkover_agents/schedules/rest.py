@@ -7,12 +7,11 @@ from rest_framework.response import Response
 
 from inkover_agents.models import Schedule
 from inkover_agents.schedules import timing, verbs
-from inkover_staging.errors import NotFound
-from inkover_staging.models import Token
 from inkover_staging.rest.base import ApiViewSet
+from inkover_staging.rest.shapes import Body, Shown, described
 
 
-class ScheduleSerializer(serializers.ModelSerializer):
+class ScheduleSerializer(Shown):
     agent = serializers.CharField(source="agent.name")
     organization = serializers.CharField(source="organization.slug")
     every = serializers.SerializerMethodField()
@@ -32,7 +31,7 @@ class ScheduleSerializer(serializers.ModelSerializer):
         return [slot.isoformat() for slot in verbs.next_runs(schedule)]
 
 
-class ScheduleInputSerializer(serializers.Serializer):
+class ScheduleInputSerializer(Body):
     agent = serializers.CharField()
     organization = serializers.CharField(required=False)
     input = serializers.CharField(required=False, allow_blank=True, trim_whitespace=False)
@@ -48,19 +47,16 @@ class ScheduleViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
     serializer_class = ScheduleSerializer
 
     def _given(self, request: Request, *, partial: bool) -> dict[str, Any]:
-        given = ScheduleInputSerializer(data=request.data, partial=partial)
-        given.is_valid(raise_exception=True)
-        parts = dict(given.validated_data)
-        if isinstance(request.auth, Token):
-            if (named := parts.get("organization")) not in (None, request.auth.organization.slug):
-                raise NotFound(f"There is no organization {named!r}.")
-            parts["organization"] = request.auth.organization
-        return parts
+        given = self.body(ScheduleInputSerializer, partial=partial)
+        named = given.get("organization")
+        return given | ({"organization": self.organization(named)} if named or not partial else {})
 
+    @described({201: ScheduleSerializer}, body=ScheduleInputSerializer)
     def create(self, request: Request) -> Response:
         schedule = verbs.save_schedule(**self._given(request, partial=False), actor=request.user)
         return Response(ScheduleSerializer(schedule).data, 201)
 
+    @described(ScheduleSerializer, body=ScheduleInputSerializer)
     def partial_update(self, request: Request, pk: str) -> Response:
         schedule, given = self.get_object(), self._given(request, partial=True)
         names = ["agent", "organization", "input", "timezone", "max_failures", "max_backlog"]
@@ -68,14 +64,17 @@ class ScheduleViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
         parts = {name: getattr(schedule, name) for name in names} | given
         return Response(ScheduleSerializer(verbs.save_schedule(**parts, actor=request.user, replacing=schedule)).data)
 
+    @described({204: None})
     def destroy(self, request: Request, pk: str) -> Response:
         verbs.delete_schedule(self.get_object(), actor=request.user)
         return Response(status=204)
 
     @action(detail=True, methods=["post"])
+    @described(ScheduleSerializer)
     def pause(self, request: Request, pk: str) -> Response:
         return Response(ScheduleSerializer(verbs.pause_schedule(self.get_object(), actor=request.user)).data)
 
     @action(detail=True, methods=["post"])
+    @described(ScheduleSerializer)
     def resume(self, request: Request, pk: str) -> Response:
         return Response(ScheduleSerializer(verbs.resume_schedule(self.get_object(), actor=request.user)).data)

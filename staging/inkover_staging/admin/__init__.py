@@ -1,3 +1,3 @@
-from inkover_staging.admin import events, members
+from inkover_staging.admin import events, members, tokens, webhooks
 
-__all__ = ["events", "members"]
+__all__ = ["events", "members", "tokens", "webhooks"]

@@ -1,8 +1,10 @@
 from inkover_staging.models.changesets import OPEN, Changeset, Op, Proposal, Reading, Status, Tally
 from inkover_staging.models.datasets import Dataset, Table
 from inkover_staging.models.ledger import Decision, LedgerEntry, Verb
-from inkover_staging.models.organizations import Membership, Organization, Role, Token
+from inkover_staging.models.organizations import Membership, Organization, Role
 from inkover_staging.models.outbox import Delivery
+from inkover_staging.models.tokens import KeptReply, Token
+from inkover_staging.models.webhooks import Webhook, WebhookMessage
 
 __all__ = [
     "OPEN",
@@ -10,6 +12,7 @@ __all__ = [
     "Dataset",
     "Decision",
     "Delivery",
+    "KeptReply",
     "LedgerEntry",
     "Membership",
     "Op",
@@ -22,4 +25,6 @@ __all__ = [
     "Tally",
     "Token",
     "Verb",
+    "Webhook",
+    "WebhookMessage",
 ]

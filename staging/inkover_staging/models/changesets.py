@@ -40,6 +40,7 @@ class Changeset(Attributed):
     title = models.TextField()
     agent_name = models.CharField(max_length=100, blank=True, help_text="Empty for a script.")
     run_number = models.BigIntegerField(null=True, unique=True, help_text="The id of the run that owns it.")
+    token = models.ForeignKey("Token", models.SET_NULL, null=True, related_name="changesets", help_text="An agent's.")
     size = models.PositiveIntegerField(default=0, help_text="Proposals staged so far.")
     limit = models.PositiveIntegerField(null=True, help_text="The most proposals that it takes.")
     last_read = models.BigIntegerField(null=True, help_text="The organization's clock at its latest reading.")

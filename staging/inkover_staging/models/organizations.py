@@ -34,18 +34,3 @@ class Membership(models.Model):
 
     def __str__(self) -> str:
         return f"{self.user} as {self.role} in {self.organization}"
-
-
-class Token(models.Model):
-    """An API token. Only its hash is stored."""
-
-    organization = models.ForeignKey(Organization, models.CASCADE, related_name="tokens")
-    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="inkover_tokens")
-    name = models.CharField(max_length=200, blank=True)
-    digest = models.CharField(max_length=64, unique=True, editable=False)
-    created_at = models.DateTimeField(auto_now_add=True)
-    expires_at = models.DateTimeField(null=True, blank=True)
-    revoked_at = models.DateTimeField(null=True, editable=False)
-
-    def __str__(self) -> str:
-        return self.name or f"Token {self.pk}"

@@ -134,6 +134,9 @@ def _groups(scope: Scope) -> dict[str, Any]:
     listing = Listing(scope, list(firsts.values()))
     items = [listing.item([firsts[group.first]], group if group.size else None) for group in found]
     opened = urlencode({name: value for name, value in scope.filters.items() if name not in ("view", "after")})
+    if len({bucket.dataset for bucket in scope.buckets}) > 1:
+        for item in items:
+            item.dataset = scope.names.get(item.first.dataset_id or 0, "")
     return {"items": items, "opened": opened, "after": after, "group_count": count, "more_groups": more}
 
 

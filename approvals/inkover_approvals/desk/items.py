@@ -63,6 +63,7 @@ class Item:
     cut: bool = False
     group: Group | None = None
     record: str = ""
+    dataset: str = ""  # Only where neither a card nor a filter says it.
 
     @property
     def first(self) -> Proposal:

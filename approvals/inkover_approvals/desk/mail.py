@@ -23,6 +23,7 @@ from inkover_staging.models import Changeset, Organization, Role, Status, Tally
 
 # Events are left this long: by then they have committed, and someone who is at the desk has had a chance to look.
 SETTLE = timedelta(minutes=1)
+OLD = timedelta(days=7)
 LISTED = 20
 STAGED, ENDED = "changeset.staged", ("run.finished", "run.stopped")
 
@@ -35,8 +36,7 @@ def _interval() -> timedelta | None:
 
 
 def _news(organization: Any, after: Any) -> QuerySet[Event]:
-    events = Event.objects.filter(organization_id=organization, pk__gt=after, name__in=[STAGED, *ENDED])
-    return events.filter(at__range=(timezone.now() - timedelta(days=1), timezone.now() - SETTLE))
+    return Event.objects.filter(organization_id=organization, pk__gt=after, at__lte=timezone.now() - SETTLE)
 
 
 def schedule(**kwargs: Any) -> None:
@@ -58,10 +58,10 @@ def send_digest(mailing_id: int) -> None:
     news = _news(mailing.organization_id, mailing.told)
     if (last := news.order_by("-pk").values_list("pk", flat=True).first()) is None:
         return
-    subject, body = _write(mailing.organization, news.filter(pk__lte=last))
+    subject, body = _write(mailing.organization, news.filter(pk__lte=last, at__gt=timezone.now() - OLD))
     if body:
         mail.send_mass_mail([(subject, body, None, [address]) for address in _addresses(mailing.organization)])
-    Mailing.objects.filter(pk=mailing_id).update(told=last, **({} if body else {"due_at": timezone.now()}))
+    Mailing.objects.filter(pk=mailing_id).update(told=last, **({} if body else {"due_at": timezone.now() + SETTLE}))
 
 
 def _write(organization: Organization, news: QuerySet[Event]) -> tuple[str, str]:

@@ -35,7 +35,7 @@ class PageAdmin(MemberAdmin):
 
     def render(self, request: HttpRequest, template: str, title: str, **context: Any) -> TemplateResponse:
         request.current_app = self.admin_site.name
-        shared = {**self.admin_site.each_context(request), "opts": self.opts, "title": title}
+        shared = {**self.admin_site.each_context(request), "opts": self.opts, "title": title, "request": request}
         return TemplateResponse(request, f"admin/{template}.html", shared | context)
 
 

@@ -23,12 +23,13 @@ from benchmarks.catalog.models import Ours
 from inkover import api
 from inkover_agents import runs
 from inkover_agents.models import Run, Step
+from inkover_approvals import jobs
 from inkover_approvals.desk import groups
 from inkover_staging import changesets, datasets, sql, statuses
 from inkover_staging.models import Changeset, Proposal
 
 QUEUE = "/admin/inkover_approvals/queue/"
-STOCK, COLD = "stock changelist", "queue, grouped, not prepared"
+STOCK, COLD, NEXT = "stock changelist", "queue, grouped, not prepared", "queue, grouped, after deciding a group"
 # Each field's value in record n, and the value that is proposed for it.
 FIELDS = {
     "name": ("'Item ' || n % 150 || ' '", "'Item ' || n % 150"),
@@ -88,6 +89,14 @@ def fetch(client, url):
     return seconds, len(queries)
 
 
+def reject_a_group(client):
+    page = client.get(f"{QUEUE}?view=groups").context_data
+    group = page["items"][0].group
+    listing = {"organization": page["organization"].pk, "token": page["scope"].token, "filters": page["filters"]}
+    answer = client.post(f"{QUEUE}decide/", listing | {"verb": "reject", "group": f"{group.first}:{group.size}"})
+    assert answer.json()["message"].startswith("Rejected"), answer.json()
+
+
 def measure(client, urls, rounds):
     """Each page's median in milliseconds, and its number of queries."""
     found = defaultdict(list)
@@ -100,7 +109,10 @@ def measure(client, urls, rounds):
     for _ in range(rounds):
         for name, url in urls.items():
             found[name].append(fetch(client, url))
-    return {name: (1000 * median(t for t, _ in found[name]), found[name][-1][1]) for name in [*urls, COLD]}
+    for _ in range(3):
+        reject_a_group(client)
+        found[NEXT].append(fetch(client, urls["queue, grouped"]))
+    return {name: (1000 * median(t for t, _ in found[name]), found[name][-1][1]) for name in [*urls, NEXT, COLD]}
 
 
 def main():
@@ -111,6 +123,7 @@ def main():
     if not sql.on_postgres():
         parser.error("Set DATABASE_URL to a PostgreSQL server.")
     settings.ROOT_URLCONF, settings.ALLOWED_HOSTS = __name__, ["testserver"]
+    jobs.AT_ONCE = options.proposals  # There is no worker here.
     with harness.scratch_database() as actor:
         run = api.start_run(api.save_agent({"name": "tidy", "instructions": "Tidy."}, actor=actor), actor=actor)
         runs.finish(run, "succeeded")

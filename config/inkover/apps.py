@@ -19,7 +19,7 @@ class ServiceConfig(AppConfig):
         admin.site.index_title = "Home"
         admin.site.index_template = "admin/inkover/index.html"
         admin.site.site_url = None
-        vars(admin.site)["get_app_list"] = _review_first
+        admin.site.get_app_list = _review_first  # type: ignore[method-assign]
 
 
 def _review_first(request: HttpRequest, app_label: str | None = None) -> list[Any]:

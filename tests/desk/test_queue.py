@@ -205,6 +205,11 @@ def test_cached_groups_follow_staging_and_decisions(desk, editor, monkeypatch):
     assert desk.open(view="groups").items[0].size == "4"
     api.reject(changeset.proposals.order_by("pk")[:2], actor=editor)
     assert desk.open(view="groups").items[0].size == "2"
+    api.stage(changeset, "products", [update(product, price=1) for product in products], actor=editor)
+    desk.decide("approve", desk.open(view="groups").items[0])
+    with CaptureQueriesContext(connection) as queries:
+        assert [(item.label, item.size) for item in desk.open(view="groups").items] == [("stock", "2")]
+    assert not any("GROUP BY" in query["sql"] for query in queries)
 
 
 @pytest.mark.parametrize("query", ["status=x", "over=nan", "after=[1]", "changeset=-1", f"like={'9' * 30}", "q=%00"])

@@ -71,8 +71,8 @@ def _state(run: Run, started: bool, finished: bool) -> str:
 
 def _plan(run: Run, definition: Definition) -> list[tuple[str, str]]:
     names = [stage["name"] for stage in definition.workflow or ()]
-    keys = set(run.steps.filter(key__in=[*names, *(f"{name}.result" for name in names)]).values_list("key", flat=True))
-    return [(name, _state(run, name in keys, f"{name}.result" in keys)) for name in names]
+    keys = set(run.steps.filter(key__in=[*names, *(f"{name}#result" for name in names)]).values_list("key", flat=True))
+    return [(name, _state(run, name in keys, f"{name}#result" in keys)) for name in names]
 
 
 def _team(run: Run) -> list[tuple[str, str]]:

@@ -80,6 +80,8 @@ def _chosen(scope: Scope, sent: QueryDict) -> Any:
         if len(set(found.values())) > number(shown):
             raise Conflict(GROWN)
         ids.update(found or [int(first)])  # If it is gone, the receipt says who decided it.
+    if scope.filters.get("view") == "groups" and scope.status == Status.PENDING:
+        groups.foresee(scope, ids)
     return Proposal.objects.filter(sql.Among("id", ids))
 
 

@@ -5,6 +5,7 @@ counts, never a value.
 """
 
 import hashlib
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from django.core.cache import cache
@@ -40,48 +41,80 @@ def members(scope: Scope, first: Proposal) -> QuerySet[Proposal]:
 
 def page(scope: Scope) -> tuple[list[Group], str | None, int, bool]:
     """Its groups, where the next page starts, how many groups there are, and whether there are yet more."""
-    groups = rest = _groups(scope)
+    groups, more = _groups(scope)
+    rest = groups
     if place := cursor(scope, int | float, int):
         rest = [group for group in groups if list(group[:2]) > place]
     after = sql.dumps(rest[A_PAGE - 1][:2]) if len(rest) > A_PAGE else None
-    return rest[:A_PAGE], after, len(groups), len(groups) == KEPT
+    return rest[:A_PAGE], after, len(groups), more
 
 
-def _groups(scope: Scope) -> list[Group]:
-    if scope.tallied() < CACHED_FROM or "q" in scope.filters:  # A search also reads live data.
+def _groups(scope: Scope) -> tuple[list[Group], bool]:
+    """The first groups, and whether there are more."""
+    if not _cacheable(scope):
         return _compute(scope)
+    if (found := _recall(scope)) is None:
+        found = _compute(scope)
+        _keep(scope, found)
+    return found
+
+
+def _cacheable(scope: Scope) -> bool:
+    return scope.tallied() >= CACHED_FROM and "q" not in scope.filters  # A search also reads live data.
+
+
+def _recall(scope: Scope) -> tuple[list[Group], bool] | None:
+    if found := cache.get(_version(scope)):
+        return found
+    if found := cache.get(_key(scope, scope.token, scope.tallied())):
+        _keep(scope, found)
+    return found
+
+
+def _keep(scope: Scope, found: tuple[list[Group], bool]) -> None:
     key = _version(scope)
-    if (rows := cache.get(key)) is None:
-        settled = changesets.current_token(scope.organization.pk) == scope.token
-        rows = [tuple(group) for group in _compute(scope)]
-        if settled:
-            cache.set(key, rows, DAY)
-    return [Group(*row) for row in rows]
+    if changesets.current_token(scope.organization.pk) == scope.token:  # Else the key is newer than the groups.
+        cache.set(key, found, DAY)
+
+
+def foresee(listed: Scope, ids: Collection[int]) -> None:
+    """Before whole groups are decided, keep the rest, so that working through a large queue never groups it again.
+
+    They are found only if that decision is the next thing to happen, and just these proposals stop being pending.
+    """
+    scope = Scope(listed.organization, listed.filters)
+    if _cacheable(scope) and (found := _recall(scope)):
+        rest = [group for group in found[0] if group.first not in ids]
+        whole = sum(group.size or 1 for group in found[0] if group.first in ids) == len(ids)
+        if whole and (len(rest) > A_PAGE or not found[1]):
+            cache.set(_key(scope, scope.token + 1, scope.tallied() - len(ids)), (rest, found[1]), DAY)
 
 
 def _version(scope: Scope) -> str:
     """Proposals change only by staging, which grows a changeset, and by decisions."""
     tables = {scope.tables.get(bucket.dataset) for bucket in scope.buckets}
     near = [bucket for bucket in scope.everything if scope.tables.get(bucket.dataset) in tables]
-    decided = scope.organization.decisions.order_by("-tick").values_list("tick", "at").first()
-    filters = {name: value for name, value in scope.filters.items() if name not in ("after", "view", "status")}
-    state = (scope.organization.pk, sorted(filters.items()), decided, near)
-    return f"inkover-groups-{hashlib.sha256(repr(state).encode()).hexdigest()}"
+    return _key(scope, scope.organization.decisions.order_by("-tick").values_list("tick", "at").first(), near)
 
 
-def _compute(scope: Scope) -> list[Group]:
+def _key(scope: Scope, *state: Any) -> str:
+    filters = sorted(pair for pair in scope.filters.items() if pair[0] not in ("after", "view", "status"))
+    return f"inkover-groups-{hashlib.sha256(repr((scope.organization.pk, filters, state)).encode()).hexdigest()}"
+
+
+def _compute(scope: Scope) -> tuple[list[Group], bool]:
     proposals, apart, sort = scope.proposals(), _apart(scope), "sort" in scope.filters
     shared = len({bucket.changeset for bucket in scope.buckets}) > 1
     size = Count("key", distinct=True) if shared else Count("*")
     ranked: Any = Min(scope.rank()) if sort else size * -1
     together: Any = proposals.exclude(apart).values("dataset", "field", "seen", "value")
     together = together.annotate(rank=ranked, first=Min("id"), size=size, low=Min("confidence"), high=Max("confidence"))
-    found = [*together.order_by("rank", "first").values_list("rank", "first", "size", "low", "high")[:KEPT]]
+    found = [*together.order_by("rank", "first").values_list("rank", "first", "size", "low", "high")[: KEPT + 1]]
     alone: Any = proposals.filter(apart).values("table", "op", "field", "key")
     alone = alone.annotate(new=Case(When(op=Op.CREATE, then="value"))).annotate(first=Min("id"))
     alone = alone.annotate(rank=Min(scope.rank()) if sort else Value(0))
-    found += [(*row, 0) for row in alone.order_by("rank", "first").values_list("rank", "first")[:KEPT]]
-    return [Group(*row) for row in sorted(found)[:KEPT]]
+    found += [(*row, 0) for row in alone.order_by("rank", "first").values_list("rank", "first")[: KEPT + 1]]
+    return [Group(*row) for row in sorted(found)[:KEPT]], len(found) > KEPT
 
 
 def prepare(**kwargs: Any) -> None:
@@ -96,6 +129,6 @@ def prepare(**kwargs: Any) -> None:
         whole = Scope(organization, {})
         newest = sorted({b.changeset for b in whole.buckets if b.size >= CACHED_FROM}, reverse=True)[:5]
         for scope in [whole, *(Scope(organization, {"changeset": pk}) for pk in newest)]:
-            if scope.tallied() >= CACHED_FROM and not cache.has_key(_version(scope)):
+            if _cacheable(scope) and _recall(scope) is None:
                 _groups(scope)
                 return  # One at a time, so that the next tick is not late.

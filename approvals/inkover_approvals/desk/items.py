@@ -167,7 +167,9 @@ class Listing:
         row, dataset = self.rows.get((first.dataset_id, first.key), {}), self._dataset(first)
         title = title_column(dataset) if dataset else None
         context = []
-        for name in [name for name in row if name not in {item.first.field for item in items}]:
+        told = {item.first.field for item in items}
+        told |= {column.name for column in dataset.shape.key_columns if not column.related} if dataset else set()
+        for name in [name for name in row if name not in told]:
             waiting = self.open.get((first.table_id, first.key, "update", name, False))
             if waiting or not (title and name == title.name):
                 text = max(waiting, key=lambda proposal: proposal.pk).value if waiting else row[name]

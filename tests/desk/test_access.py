@@ -9,7 +9,7 @@ from django.urls import reverse
 from inkover import api
 from inkover_approvals.desk import spotchecks
 from inkover_staging import administration
-from inkover_staging.models import Dataset, Organization
+from inkover_staging.models import Changeset, Dataset, Organization
 from tests.desk.conftest import QUEUE, Desk
 from tests.verbs import approved, live, raw_update, staged, statuses, update
 
@@ -123,3 +123,24 @@ def test_the_export_keeps_text_from_becoming_a_formula(desk, editor):
     api.open_changeset(title="=1+1", actor=editor)
     text = desk.client.get(reverse("admin:inkover_events_export"), {"event": "changeset.opened"}).getvalue().decode()
     assert [row["subject_name"] for row in csv.DictReader(text.splitlines())] == ["'=1+1"]
+
+
+def test_the_run_page_ticks_off_stages(desk, shop, editor):
+    stages = [{"name": "count", "code": "count_products"}]
+    agent = {"name": "tidy", "instructions": "Count.", "datasets": {"products": {}}, "workflow": stages}
+    run = api.start_run(api.save_agent(agent, actor=editor), actor=editor, wait=True)
+    assert desk.client.get(f"/admin/inkover_agents/run/{run.pk}/change/").context["plan"] == [("count", "done")]
+
+
+@api.register_stage
+def count_products(context):
+    return len(list(context.read("products")))
+
+
+def test_a_hosts_number_format_breaks_no_link(desk, shop, editor, organization, settings):
+    settings.USE_THOUSAND_SEPARATOR = True
+    Organization.objects.filter(pk=organization.pk).update(clock=5000)
+    changeset = Changeset.objects.create(pk=7000, organization=organization, title="Big numbers", actor_name="editor")
+    api.stage(changeset, "products", [update(shop.lamp, price=12)], actor=editor)
+    assert 'data-token="5001"' in desk.open().html and 'value="7000"' in desk.html
+    assert "?changeset=7000" in desk.client.get("/admin/").text

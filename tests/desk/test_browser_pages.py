@@ -100,7 +100,7 @@ def test_a_live_run_and_the_stop_switch(visit, model, shop, owner):
     worker.start()
     try:
         expect(page.locator(".run-checklist .going")).to_contain_text("<b>Rename</b> the lamp", timeout=60_000)
-        page.get_by_role("link", name="Review", exact=True).click()
+        page.locator("#run-review").click()
         page.locator(".ink-why a").click()
         expect(page.locator(".run-steps details[open]")).to_contain_text("Oil lamp")
         page.get_by_text("Read its instructions").click()

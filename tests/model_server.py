@@ -28,6 +28,8 @@ class Reply:
     drip: float = 0  # Between the pieces of a stream.
     piece: int = 200  # Characters in each.
     broken: bool = False  # The stream ends early.
+    stream: bool | None = None  # Whatever the request asked for.
+    raw: str | None = None  # The whole body.
     status: int = 200
     headers: dict = field(default_factory=dict)
 
@@ -147,9 +149,11 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.closing.wait(reply.delay)
         wire = (_Anthropic if "/messages" in self.path else _OpenAI)(request, reply)
         try:
-            if reply.status != 200:
+            if reply.raw is not None:
+                self.send(reply, reply.raw)
+            elif reply.status != 200:
                 self.send(reply, {"type": "error", "error": {"type": "scripted", "message": reply.text}})
-            elif request.body.get("stream"):
+            elif request.body.get("stream") if reply.stream is None else reply.stream:
                 self.stream(reply, list(wire.events()))
             else:
                 self.send(reply, wire.whole())
@@ -164,7 +168,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
 
     def send(self, reply, body):
-        data = json.dumps(body).encode()
+        data = (body if isinstance(body, str) else json.dumps(body)).encode()
         self.begin(reply, {"Content-Type": "application/json", "Content-Length": len(data)})
         self.wfile.write(data)
 

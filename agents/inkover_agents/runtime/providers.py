@@ -13,6 +13,7 @@ from langchain_core.messages.ai import add_ai_message_chunks
 
 from inkover_agents import conf, schemas
 from inkover_agents.conf import Connection
+from inkover_agents.runtime import wire
 from inkover_agents.runtime.replies import ProviderError, Reply, Request
 from inkover_agents.text import shorten, storable
 from inkover_staging.errors import InvalidInput
@@ -41,24 +42,38 @@ class Client:
         connection = self.connection
         options = {"model": connection.model_name, "api_key": self.key, "timeout": connection.timeout}
         options |= {"max_retries": 0, "stream_usage": True} | ({"base_url": self.url} if self.url else {})
+        model_class, http_class = _classes(connection.provider)
         try:
-            return _model_class(connection.provider)(**connection.options | options)
+            return model_class(**connection.options | options, http_async_client=wire.http_client(http_class))
         except (TypeError, ValueError) as error:
             raise InvalidInput(f"The options of the connection {connection.name!r}: {self._safe(error)}") from None
 
     async def call(self, request: Request, max_tokens: int, room: int) -> Reply:
         """A server may ignore `max_tokens`. Its stream is then broken off once it is surely past `room` tokens."""
         options = self._options(request) | {"max_tokens": max_tokens}
-        try:
-            if request.stream and self.connection.stream:
-                return await self._stream(request, options, room * _MAX_CHARACTERS_A_TOKEN)
-            return _reply(await self.model.ainvoke(request.messages, **options))
-        except ProviderError:
-            raise
-        except Exception as error:
-            raise self._explain(error) from None
+        with wire.recording() as sent:
+            try:
+                return await self._read(request, options, room * _MAX_CHARACTERS_A_TOKEN, sent)
+            except ProviderError:
+                raise
+            except Exception as error:
+                raise self._explain(error) from None
 
-    async def _stream(self, request: Request, options: dict[str, Any], room: int) -> Reply:
+    async def _read(self, request: Request, options: dict[str, Any], room: int, sent: wire.Recording) -> Reply:
+        async def read(stream: bool) -> Reply:
+            if stream:
+                return await self._stream(request, options, room, sent)
+            return _reply(await self.model.ainvoke(request.messages, **options))
+
+        stream = request.stream and self.connection.stream
+        try:
+            return await read(stream)
+        except (ValueError, TypeError, AttributeError):  # It arrived, and could not be read.
+            if not (sent.quote_arguments() or (sent.text and sent.is_stream != stream)):
+                raise
+        return await read(sent.is_stream)
+
+    async def _stream(self, request: Request, options: dict[str, Any], room: int, sent: wire.Recording) -> Reply:
         chunks = []
         async with aclosing(self.model.astream(request.messages, **options)) as stream:
             async for chunk in stream:
@@ -67,7 +82,7 @@ class Client:
                 if room < 0:
                     break
         message = add_ai_message_chunks(*chunks)
-        if room >= 0 and not _finish_reason(message):
+        if room >= 0 and not _finish_reason(message) and not sent.is_done:
             raise ProviderError("The model's answer broke off before its end.", transient=True, billed=True)
         reply = _reply(message)
         reply.cut_off |= room < 0
@@ -123,15 +138,17 @@ class Client:
         return refusal
 
 
-def _model_class(provider: str) -> Any:
-    """Each takes most of a second to import."""
+def _classes(provider: str) -> tuple[Any, Any]:
+    """Its model and its HTTP client. Each provider takes most of a second to import."""
     if provider == "anthropic":
+        import anthropic
         from langchain_anthropic import ChatAnthropic
 
-        return ChatAnthropic
+        return ChatAnthropic, anthropic.DefaultAsyncHttpxClient
+    import openai
     from langchain_openai import ChatOpenAI
 
-    return ChatOpenAI
+    return ChatOpenAI, openai.DefaultAsyncHttpxClient
 
 
 def _credentials(connection: Connection) -> tuple[str | None, str]:

@@ -1,0 +1,41 @@
+"""Servers that are only more or less compatible."""
+
+import json
+
+import pytest
+
+from tests.agents.conftest import results
+from tests.model_server import KEY, Reply, both_providers, call, say
+
+
+def events(*chunks):
+    return Reply(raw="".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks) + "data: [DONE]\n\n")
+
+
+def delta(reason=None, usage=None, **parts):
+    return {"choices": [{"index": 0, "delta": {"role": "assistant", **parts}, "finish_reason": reason}], "usage": usage}
+
+
+def counting(arguments):
+    return [{"index": 0, "id": "a", "type": "function", "function": {"name": "count_records", "arguments": arguments}}]
+
+
+@both_providers
+@pytest.mark.parametrize("asked", [True, False])
+def test_an_answer_is_read_in_the_form_that_it_came_in(model, connect, run, lamp, asked):
+    connect(stream=asked)
+    model.script(call("count_records").but(stream=not asked), say("Done.", stream=not asked))
+    done = run()
+    assert (done.output, results(done), done.model_calls, len(model.requests)) == ("Done.", [{"count": 1}], 2, 2)
+
+
+def test_arguments_may_come_as_an_object(model, run, lamp):
+    calls = counting({"query": "desk"})
+    whole = {"choices": [{"message": {"role": "assistant", "tool_calls": calls}, "finish_reason": "tool_calls"}]}
+    model.script(events(delta("tool_calls", tool_calls=calls)), Reply(raw=json.dumps(whole)), "Done.")
+    assert results(run()) == [{"count": 0}] * 2 and len(model.requests) == 3
+
+
+def test_a_stream_that_says_it_is_done_needs_no_finish_reason(model, run):
+    model.script(events(delta(content="Done.")))
+    assert run().output == "Done."

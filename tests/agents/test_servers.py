@@ -39,3 +39,14 @@ def test_arguments_may_come_as_an_object(model, run, lamp):
 def test_a_stream_that_says_it_is_done_needs_no_finish_reason(model, run):
     model.script(events(delta(content="Done.")))
     assert run().output == "Done."
+
+
+def test_what_each_chunk_repeats_counts_once(model, run, lamp):
+    used = [{"prompt_tokens": 100, "completion_tokens": count, "total_tokens": 100 + count} for count in (1, 2)]
+    model.script(
+        events(delta(None, used[0], tool_calls=counting("{")), delta("tool_calls", used[1], tool_calls=counting("}"))),
+        events(delta("length", content="Half of"), delta("length", used[1])),
+        say("Done.", usage=(100, 2)),
+    )
+    done = run()
+    assert (done.output, results(done), done.tokens) == ("Done.", [{"count": 1}], 306)

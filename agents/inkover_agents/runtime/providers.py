@@ -81,7 +81,7 @@ class Client:
                 room -= len(chunk.text) + sum(len(part["args"] or "") for part in chunk.tool_call_chunks)
                 if room < 0:
                     break
-        message = add_ai_message_chunks(*chunks)
+        message = _joined(chunks)
         if room >= 0 and not _finish_reason(message) and not sent.is_done:
             raise ProviderError("The model's answer broke off before its end.", transient=True, billed=True)
         reply = _reply(message)
@@ -174,6 +174,19 @@ def _retry_after(headers: Any) -> float | None:
     with suppress(ValueError):
         return max(0, parsedate_to_datetime(given).timestamp() - time.time())
     return None
+
+
+def _joined(chunks: list[Any]) -> Any:
+    """LangChain adds up what a server repeats in each chunk: a tool's name, the usage so far, the finish reason."""
+    named, usages = set(), [chunk.usage_metadata for chunk in chunks if chunk.usage_metadata]
+    for part in (part for chunk in chunks for part in chunk.tool_call_chunks):
+        if (mark := (part["index"], part["id"], part["name"])) in named and part["index"] is not None and part["id"]:
+            part["name"] = None
+        named.add(mark)
+    message = add_ai_message_chunks(*chunks)
+    message.usage_metadata = max(usages, key=lambda usage: usage["total_tokens"], default=None)
+    message.response_metadata["finish_reason"] = next(filter(None, map(_finish_reason, reversed(chunks))), None)
+    return message
 
 
 def _finish_reason(message: Any) -> str | None:

@@ -50,3 +50,20 @@ def test_what_each_chunk_repeats_counts_once(model, run, lamp):
     )
     done = run()
     assert (done.output, results(done), done.tokens) == ("Done.", [{"count": 1}], 306)
+
+
+def test_an_absurd_usage_stops_the_run_at_its_limit(model, run):
+    model.script(call("count_records").but(usage=(10**20, 10**20)))
+    assert "200,000 tokens" in run().reason and len(model.requests) == 1
+
+
+@pytest.mark.parametrize("model", ["anthropic"], indirect=True)
+def test_input_that_only_the_first_event_reports_is_counted(model, run):
+    start = {"role": "assistant", "model": "m", "content": [], "usage": {"input_tokens": 9000, "output_tokens": 1}}
+    stream = {
+        "message_start": {"message": start},
+        "message_delta": {"delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 5}},
+    }
+    lines = [f"event: {kind}\ndata: {json.dumps({'type': kind} | body)}\n\n" for kind, body in stream.items()]
+    model.script(Reply(raw="".join(lines)))
+    assert run().tokens == 9005

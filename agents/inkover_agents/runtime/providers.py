@@ -25,6 +25,7 @@ _ADDRESS_VARIABLES = {
 _CUT_OFF = ("length", "max_tokens", "model_context_window_exceeded", "incomplete")
 # Prose averages about four.
 _MAX_CHARACTERS_A_TOKEN = 6
+_INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 _models: dict[str, Any] = {}
 
@@ -86,6 +87,10 @@ class Client:
             raise ProviderError("The model's answer broke off before its end.", transient=True, billed=True)
         reply = _reply(message)
         reply.cut_off |= room < 0
+        if not reply.input_tokens and self.connection.provider == "anthropic":
+            # LangChain looks only at the last event, where a server need not repeat the input.
+            usage = next(sent.documents(), {}).get("message", {}).get("usage") or {}
+            reply.input_tokens = _count(sum(usage.get(name) or 0 for name in _INPUT_COUNTS))
         return reply
 
     def _options(self, request: Request) -> dict[str, Any]:
@@ -210,10 +215,15 @@ def _reply(message: Any) -> Reply:
         calls=calls,
         cut_off=reason in _CUT_OFF,
         refused=bool(refusal) or reason in ("refusal", "content_filter"),
-        input_tokens=max(usage.get("input_tokens", 0), 0),
-        output_tokens=max(usage.get("output_tokens", 0), 0),
+        input_tokens=_count(usage.get("input_tokens", 0)),
+        output_tokens=_count(usage.get("output_tokens", 0)),
         blocks=parts if any(isinstance(p, dict) and p["type"] not in ("text", "tool_use") for p in parts) else None,
     )
+
+
+def _count(tokens: int) -> int:
+    """No more than the highest limit, so that the counters cannot overflow."""
+    return min(max(tokens, 0), 2_000_000_000)
 
 
 def _arguments(given: Any) -> Any:

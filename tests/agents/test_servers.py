@@ -67,3 +67,19 @@ def test_input_that_only_the_first_event_reports_is_counted(model, run):
     lines = [f"event: {kind}\ndata: {json.dumps({'type': kind} | body)}\n\n" for kind, body in stream.items()]
     model.script(Reply(raw="".join(lines)))
     assert run().tokens == 9005
+
+
+PAGE = f"<html><head><title>Sign in</title></head><body>{'<p>Welcome</p>' * 100}</body></html>"
+
+
+@both_providers
+def test_what_came_in_place_of_an_answer_is_named(model, connect, run):
+    connect(retries=0)
+    for status, body, reason in [
+        (200, PAGE, "no chat answer: a web page, 'Sign in'."),
+        (502, PAGE, "answered 502: a web page, 'Sign in'."),
+        (404, PAGE, "Check the model's name and the base URL."),
+        (200, json.dumps({"error": {"message": f"No credit on {KEY}"}}), "no chat answer: No credit on [hidden]."),
+    ]:
+        model.script(Reply(raw=body, status=status))
+        assert run().reason.endswith(reason)

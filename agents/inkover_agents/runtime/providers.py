@@ -58,7 +58,7 @@ class Client:
             except ProviderError:
                 raise
             except Exception as error:
-                raise self._explain(error) from None
+                raise self._explain(error, sent) from None
 
     async def _read(self, request: Request, options: dict[str, Any], room: int, sent: wire.Recording) -> Reply:
         async def read(stream: bool) -> Reply:
@@ -119,7 +119,7 @@ class Client:
     def _safe(self, error: Any) -> str:
         return shorten(storable(conf.redact(str(error), [self.key, self.url])), 500)
 
-    def _explain(self, error: Exception) -> ProviderError:
+    def _explain(self, error: Exception, sent: wire.Recording) -> ProviderError:
         who = f"The model connection {self.connection.name!r} ({self.connection.model})"
         status = getattr(error, "status_code", None)
         if status is None or status < 400:
@@ -129,18 +129,33 @@ class Client:
             if "APIConnectionError" in kinds:
                 return ProviderError(f"{who} cannot be reached: the connection failed.", transient=True)
             broke = "APIError" in kinds or "TransportError" in kinds
-            message = f"{who} sent {'an error' if broke else 'something that is no chat answer'}: {self._safe(error)}"
-            return ProviderError(message, transient=broke, billed=broke)
+            if broke:
+                return ProviderError(f"{who} sent an error: {self._safe(error)}", transient=True, billed=True)
+            if not sent.response_class:
+                return ProviderError(f"{who} could not be called: {self._safe(error)}", transient=False)
+            said = self._safe(_gist(error if sent.is_stream else next(sent.documents(), sent.text)))
+            return ProviderError(f"{who} sent something that is no chat answer: {said}", transient=False)
         if status == 401:  # Providers quote part of the key here.
             return ProviderError(f"{who} refused the API key (401).", transient=False)
-        body = getattr(error, "body", None)
-        body = body.get("error", body) if isinstance(body, dict) else body
-        said = body.get("message", body) if isinstance(body, dict) else body or error
+        said = _gist(getattr(error, "body", None) or error)
+        if status == 404:
+            said += " Check the model's name and the base URL."
         transient = (status in (408, 409, 429) or status >= 500) and getattr(error, "code", "") != "insufficient_quota"
         wait = _retry_after(getattr(getattr(error, "response", None), "headers", {}))
         refusal = ProviderError(f"{who} answered {status}: {self._safe(said)}", transient=transient, retry_after=wait)
         refusal.status = status
         return refusal
+
+
+def _gist(body: Any) -> str:
+    """An error's message, or a web page's title, as a sentence."""
+    for name in ("error", "message"):
+        body = body.get(name, body) if isinstance(body, dict) else body
+    text = " ".join(str(body).split())
+    if text.startswith("<"):
+        title = re.search(r"<title>([^<]+)", text, re.IGNORECASE)
+        text = f"a web page, {title[1].strip()!r}" if title else "a web page"
+    return f"{text or 'nothing'}{'.' * (not text.endswith(('.', '!', '?')))}"
 
 
 def _classes(provider: str) -> tuple[Any, Any]:

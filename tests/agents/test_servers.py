@@ -83,3 +83,13 @@ def test_what_came_in_place_of_an_answer_is_named(model, connect, run):
     ]:
         model.script(Reply(raw=body, status=status))
         assert run().reason.endswith(reason)
+
+
+def test_a_connection_that_cannot_work_is_named_before_any_call(model, connect, run):
+    for options, reason in [
+        ({"base_url": "http://127.0.0.1:port/v1"}, "no valid host and port"),
+        ({"api_key": f"{KEY}…"}, "a character that no key has"),
+        ({"options": {"max_tokens": 500}}, "Give it max_output_tokens."),
+    ]:
+        connect(**options)
+        assert reason in run().reason and not model.requests

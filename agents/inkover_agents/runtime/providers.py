@@ -8,7 +8,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 from uuid import uuid4
 
-import httpx  # noqa: F401  The openai package takes it from sys.modules, even while another thread is importing it.
+import httpx  # At once: the openai package takes it from sys.modules, even while another thread is importing it.
 from langchain_core.messages.ai import add_ai_message_chunks
 
 from inkover_agents import conf, schemas
@@ -25,6 +25,12 @@ _ADDRESS_VARIABLES = {
 _CUT_OFF = ("length", "max_tokens", "model_context_window_exceeded", "incomplete")
 # Prose averages about four.
 _MAX_CHARACTERS_A_TOKEN = 6
+# The guards set these for each call.
+_OWN_OPTIONS = {
+    "max_tokens": "max_output_tokens",
+    "max_completion_tokens": "max_output_tokens",
+    "max_retries": "retries",
+}
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 _models: dict[str, Any] = {}
@@ -41,6 +47,10 @@ class Client:
 
     def _build(self) -> Any:
         connection = self.connection
+        for name in connection.options.keys() & _OWN_OPTIONS:
+            raise InvalidInput(
+                f"The connection {connection.name!r} takes no {name} under options. Give it {_OWN_OPTIONS[name]}."
+            )
         options = {"model": connection.model_name, "api_key": self.key, "timeout": connection.timeout}
         options |= {"max_retries": 0, "stream_usage": True} | ({"base_url": self.url} if self.url else {})
         model_class, http_class = _classes(connection.provider)
@@ -180,9 +190,20 @@ def _credentials(connection: Connection) -> tuple[str | None, str]:
         key = conf.expand(connection.api_key) if connection.api_key else os.environ.get(variable, "")
     if url and not url.startswith(("http://", "https://")):
         raise InvalidInput(f"The base URL of the connection {connection.name!r} must start with http:// or https://.")
+    if url and not _is_address(url):
+        raise InvalidInput(f"The base URL of the connection {connection.name!r} has no valid host and port.")
+    if not (key.isascii() and key.strip().isprintable()):
+        raise InvalidInput(f"The API key of the connection {connection.name!r} has a character that no key has.")
     if not (key := key.strip()) and not url:
         raise InvalidInput(f"The connection {connection.name!r} has no API key. Set {variable}.")
     return url or None, key or "none"
+
+
+def _is_address(url: str) -> bool:
+    try:
+        return bool(httpx.URL(url).host)
+    except httpx.InvalidURL:
+        return False
 
 
 def _retry_after(headers: Any) -> float | None:

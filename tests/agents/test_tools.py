@@ -173,3 +173,14 @@ def test_a_server_that_is_down_fails_before_any_call(model, run, settings, tmp_p
     done = run(tools=["desk.lookup"])
     assert (done.status, model.requests) == ("failed", []) and "token-123" not in done.reason
     assert "'desk.lookup' cannot be used" in done.reason and "cannot be reached" in done.reason
+
+
+def test_slips_in_a_change_are_mended_and_a_bad_one_stands_alone(model, run, lamp):
+    changes = [
+        {"key": lamp.pk, "values": {"name": "Lamp"}, "op": None, "ref": "", "reason": None, "confidence": None},
+        {"key": lamp.pk, "values": '{"price": "9.00"}', "op": "UPDATE", "confidence": "0.9"},
+        {"key": lamp.pk, "values": {"name": "Light"}, "confidence": "high"},
+    ]
+    model.script(call("search_records", dataset="", after="") + call("propose_changes", changes=changes), "Done.")
+    found, staged = results(run())
+    assert len(found["records"]) == 1 and staged["counts"] == {"pending": 2, "invalid": 1}

@@ -1,12 +1,13 @@
 """The dataset tools. Each works on a dataset that is already narrowed to the agent's rights."""
 
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db.models import Count
 
-from inkover_agents.schemas import closed
+from inkover_agents.schemas import BadAnswer, closed, conform
 from inkover_agents.text import as_text, shorten
 from inkover_agents.tools import filters
 from inkover_agents.tools.base import Call, Result, Tool
@@ -62,13 +63,13 @@ def _key(dataset: BoundDataset, given: Any) -> str:
 
 
 def _dataset(call: Call) -> BoundDataset:
-    return call.context.dataset(call.arguments.get("dataset"))
+    return call.context.dataset(call.arguments.get("dataset") or None)
 
 
 def search_records(call: Call) -> Any:
     dataset, limit = _dataset(call), min(int(call.arguments.get("limit", 50)), 200)
     records = filters.matching(dataset, call.arguments).order_by("pk")
-    if (after := call.arguments.get("after")) is not None:
+    if (after := call.arguments.get("after")) not in (None, ""):
         records = records.filter(pk__gt=dataset.shape.pk_of(_key(dataset, after)))
     found = effective.view(dataset, records[:limit], call.context.changeset)
     page: list[dict[str, Any]] = []
@@ -109,9 +110,17 @@ def distinct_values(call: Call) -> Any:
     }
 
 
+def _change(given: dict[str, Any]) -> dict[str, Any]:
+    """Models spell "left out" as null or as empty text. What an agent has `seen` is on record: it has no say in it."""
+    change = {name: part for name, part in given.items() if name != "seen" and part not in (None, "")}
+    if isinstance(change.get("values"), str) or isinstance(change.get("confidence"), str) or "op" in change:
+        with suppress(BadAnswer):
+            return conform(change, _CHANGE)
+    return change
+
+
 def propose_changes(call: Call) -> Result:
-    # What the agent read is on record. It has no say in that.
-    changes = [{name: part for name, part in change.items() if name != "seen"} for change in call.arguments["changes"]]
+    changes = [_change(change) for change in call.arguments["changes"]]
     outcomes = call.context.stage(_dataset(call).name, changes, step=call.step)
     counts = Counter(outcome.status for outcome in outcomes)
     notable = [o for o in outcomes if o.status != "unchanged" and (o.reason or not o.field)]
@@ -136,7 +145,7 @@ _CHANGE = {
     },
 }
 # Staging judges each change by itself, so one bad change must not turn the others away here.
-_ANY_CHANGE = {"type": "object", "properties": {"confidence": {"type": ["number", "null"]}}}
+_ANY_CHANGE = {"type": "object"}
 
 TOOLS = {
     tool.name: tool

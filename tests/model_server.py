@@ -29,7 +29,7 @@ class Reply:
     piece: int = 200  # Characters in each.
     broken: bool = False  # The stream ends early.
     stream: bool | None = None  # Whatever the request asked for.
-    raw: str | None = None  # The whole body.
+    raw: str | list | None = None  # The whole body, or the events of a stream.
     status: int = 200
     headers: dict = field(default_factory=dict)
 
@@ -149,7 +149,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.closing.wait(reply.delay)
         wire = (_Anthropic if "/messages" in self.path else _OpenAI)(request, reply)
         try:
-            if reply.raw is not None:
+            if isinstance(reply.raw, list):
+                self.stream(reply, reply.raw)
+            elif reply.raw is not None:
                 self.send(reply, reply.raw)
             elif reply.status != 200:
                 self.send(reply, {"type": "error", "error": {"type": "scripted", "message": reply.text}})

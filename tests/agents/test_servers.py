@@ -9,7 +9,7 @@ from tests.model_server import KEY, Reply, both_providers, call, say
 
 
 def events(*chunks):
-    return Reply(raw="".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks) + "data: [DONE]\n\n")
+    return Reply(raw=[f"data: {data}\n\n" for data in [*map(json.dumps, chunks), "[DONE]"]], drip=0.005)
 
 
 def delta(reason=None, usage=None, **parts):
@@ -29,10 +29,11 @@ def test_an_answer_is_read_in_the_form_that_it_came_in(model, connect, run, lamp
     assert (done.output, results(done), done.model_calls, len(model.requests)) == ("Done.", [{"count": 1}], 2, 2)
 
 
+@pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")
 def test_arguments_may_come_as_an_object(model, run, lamp):
     calls = counting({"query": "desk"})
     whole = {"choices": [{"message": {"role": "assistant", "tool_calls": calls}, "finish_reason": "tool_calls"}]}
-    model.script(events(delta("tool_calls", tool_calls=calls)), Reply(raw=json.dumps(whole)), "Done.")
+    model.script(events(delta(tool_calls=calls), delta("tool_calls")), Reply(raw=json.dumps(whole)), "Done.")
     assert results(run()) == [{"count": 0}] * 2 and len(model.requests) == 3
 
 

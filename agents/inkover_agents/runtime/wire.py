@@ -5,11 +5,14 @@ other. The client then reads the kept answer again in that form, which costs no 
 """
 
 import json
+import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
+
+_OBJECT_ARGUMENTS = re.compile(rb'"arguments"\s*:\s*\{')
 
 _current: ContextVar["Recording"] = ContextVar("recording")
 
@@ -90,7 +93,10 @@ def _record(response: Any, kept: Recording, stream: bool) -> None:
     read = response.aiter_bytes
 
     async def read_and_keep(*args: Any) -> AsyncIterator[bytes]:
-        async for piece in read(*args):
+        pieces = read(*args)
+        async for piece in pieces:
+            if _OBJECT_ARGUMENTS.search(b"".join([*kept.pieces[-1:], piece])):  # The client will give up here.
+                piece += b"".join([rest async for rest in pieces])
             kept.pieces.append(piece)
             yield piece
 

@@ -75,7 +75,7 @@ def recording() -> Iterator[Recording]:
 def http_client(base: Any) -> Any:
     """An instance of a provider's own HTTP client class that takes part in recordings."""
 
-    class Recorder(base):  # type: ignore[misc]
+    class Recorder(base):
         async def send(self, request: Any, *, stream: bool = False, **options: Any) -> Any:
             kept = _current.get()
             if kept.response_class:

@@ -1,5 +1,6 @@
 import pytest
 
+from inkover_agents.models import Run
 from inkover_agents.schemas import BadAnswer, read_answer, strict_form
 from tests.model_server import Reply, both_providers, call, say
 
@@ -89,3 +90,11 @@ def test_text_that_a_database_refuses_does_no_harm(model, run):
     model.script(call("search_records", query="a\0\ud800") + say("b\0"), call("decline", reason="c\0\ud800"))
     done = run()
     assert (done.status, done.reason) == ("declined", "c?")
+
+
+def test_a_run_stores_only_what_can_be_sent_as_json(model, run):
+    model.script({"half an emoji": "\ud83d"})
+    done = run(output={"type": "object"})
+    assert done.output == {"half an emoji": "?"}
+    Run.objects.update(output=[float("nan"), "NaN"])
+    assert Run.objects.get().output == [None, "NaN"]

@@ -23,7 +23,15 @@ class VerbatimJSONField(models.TextField):
         return json.loads(value) if isinstance(value, str) else value
 
     def get_prep_value(self, value: Any) -> str | None:
-        return None if value is None else json.dumps(value, cls=DjangoJSONEncoder, separators=(",", ":"))
+        """Half a surrogate pair becomes "?" and NaN becomes null, since no page or REST answer could hold them."""
+        if value is None:
+            return None
+        try:
+            text = json.dumps(value, cls=DjangoJSONEncoder, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
+        except ValueError:
+            finite = json.loads(json.dumps(value, cls=DjangoJSONEncoder), parse_constant=lambda name: None)
+            text = json.dumps(finite, separators=(",", ":"), ensure_ascii=False)
+        return text.encode(errors="replace").decode()
 
     def value_to_string(self, obj: models.Model) -> str:
         return self.get_prep_value(self.value_from_object(obj)) or "null"

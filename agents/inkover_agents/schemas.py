@@ -19,6 +19,8 @@ from inkover_staging.errors import InkoverError, InvalidInput
 Schema = dict[str, Any]
 
 _FENCED = re.compile(r"```[a-zA-Z]*\s*(.*?)```", re.DOTALL)
+# Local servers often leave a model's reasoning in front of its answer.
+_THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d{1,15})?")
 _STRICT_WORDS = frozenset(
     ["type", "properties", "required", "additionalProperties", "items", "enum", "anyOf", "description", "title"]
@@ -159,7 +161,10 @@ def conform(value: Any, schema: Schema) -> Any:
 
 
 def read_answer(text: str, schema: Schema) -> Any:
-    if _types(schema) == ["string"] and not text.lstrip().startswith(('"', "```")):
+    text = _THINKING.sub("", text)
+    options = schema.get("enum")
+    is_text = _types(schema) == ["string"] or (options and all(isinstance(option, str) for option in options))
+    if is_text and not text.lstrip().startswith(('"', "```")):
         return conform(text.strip(), schema)
     return conform(parse(text), schema)
 

@@ -16,6 +16,7 @@ GOOD = {"size": "Small", "tags": [1, 2]}
     "text",
     [
         'Here it is:\n```json\n{"size": "Small", "tags": [1, 2]}\n```',
+        '<think>Not ```{"size": "Large", "tags": []}```.</think>\n{"size": "Small", "tags": [1, 2]}',
         '{"size": "SMALL", "tags": "[1, 2]"}',
         "{'size': 'Small', 'tags': ['1', 2,]}",
     ],
@@ -41,6 +42,10 @@ def test_slips_are_mended(text):
 def test_nothing_is_guessed(text):
     with pytest.raises(BadAnswer):
         read_answer(text, OUTPUT)
+
+
+def test_a_bare_option_is_an_answer():
+    assert read_answer("Yes", {"enum": ["yes", "no"]}) == "yes"
 
 
 def test_an_option_that_could_be_either_is_not_chosen():

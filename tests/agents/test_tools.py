@@ -1,6 +1,7 @@
 import json
 import os
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -76,6 +77,21 @@ def test_a_record_shows_what_people_have_said(use, lamp, editor):
 def test_a_hosts_tool_gets_checked_and_typed_arguments(use):
     assert use("exchange_rate", currency="EUR", day="2027-01-04")["weekday"] == "Monday"
     assert "day" in use("exchange_rate", currency="EUR", day="soon")["error"]
+
+
+@dataclass
+class Shelf:
+    sizes: set
+
+
+@api.register_tool(kind="read")
+def stock_list(whole: bool):
+    return Product.objects.all() if whole else [Product.objects.values("name"), Shelf({3})]
+
+
+def test_a_hosts_tool_may_return_querysets_and_dataclasses_but_no_instance(use, lamp):
+    assert use("stock_list", whole=False) == [[{"name": "lamp"}], {"sizes": [3]}]
+    assert use("stock_list", whole=True) == {"error": "The tool returned a Product, which has no JSON form."}
 
 
 @pytest.fixture

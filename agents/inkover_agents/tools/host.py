@@ -4,11 +4,13 @@ import inspect
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Literal, get_type_hints
 
 from asgiref.sync import async_to_sync
 from django.core.exceptions import ImproperlyConfigured
+from django.db.models import QuerySet
+from django.utils.functional import Promise
 
 from inkover_agents.tools import actions, records
 from inkover_agents.tools.base import Call, Tool
@@ -70,7 +72,8 @@ class HostTool:
 
     def _read(self, call: Call) -> Any:
         supplied = {"context": call.context, "organization": call.context.run.organization}
-        return call.context.wait_for_code(partial(_invoke, self.function, self._typed(call.arguments) | supplied))
+        arguments = self._typed(call.arguments) | supplied
+        return call.context.wait_for_code(lambda: _as_data(_invoke(self.function, arguments)))
 
     def send(self, arguments: dict[str, Any], key: str, organization: Organization) -> Any:
         return _invoke(self.function, self._typed(arguments) | {"idempotency_key": key, "organization": organization})
@@ -88,6 +91,18 @@ def _invoke(function: Callable[..., Any], offered: dict[str, Any]) -> Any:
     takes_all = any(p.kind == p.VAR_KEYWORD for p in parameters.values())
     given = {name: value for name, value in offered.items() if takes_all or name in parameters}
     return (async_to_sync(function) if inspect.iscoroutinefunction(function) else function)(**given)
+
+
+def _as_data(result: Any) -> Any:
+    """A model instance is refused, since it would show hidden fields."""
+    from pydantic_core import to_jsonable_python
+
+    def convert(part: Any) -> Any:
+        if isinstance(part, QuerySet | Promise):
+            return str(part) if isinstance(part, Promise) else list(part)
+        raise InvalidInput(f"The tool returned a {type(part).__name__}, which has no JSON form.")
+
+    return to_jsonable_python(result, fallback=convert)
 
 
 def register_tool(

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -109,6 +110,9 @@ class ChangeParser:
             self._fill(change, given)
         except ValidationError as error:
             change.error = explain(error)
+            if not change.key and isinstance(given, Mapping):  # So that its outcome says which change it was.
+                with suppress(ValidationError):
+                    change.key = self._key(given.get("key"))
         return change
 
     def _fill(self, change: Change, given: Any) -> None:

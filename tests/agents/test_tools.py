@@ -200,3 +200,4 @@ def test_slips_in_a_change_are_mended_and_a_bad_one_stands_alone(model, run, lam
     model.script(call("search_records", dataset="", after="") + call("propose_changes", changes=changes), "Done.")
     found, staged = results(run())
     assert len(found["records"]) == 1 and staged["counts"] == {"pending": 2, "invalid": 1}
+    assert staged["outcomes"][0]["key"] == str(lamp.pk)

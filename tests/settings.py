@@ -20,7 +20,7 @@ for name in [name for name in os.environ if name.startswith("CELERY_") or name i
 from inkover.settings import *  # noqa: E402, F403
 from inkover.settings import DATABASES, INKOVER_HOME, INSTALLED_APPS  # noqa: E402
 
-INSTALLED_APPS = [*INSTALLED_APPS, "tests.shop"]
+INSTALLED_APPS = [*INSTALLED_APPS, "tests.shop", "tests.quirks"]
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 WHITENOISE_AUTOREFRESH = True  # Or each test client would list every static file first.
 

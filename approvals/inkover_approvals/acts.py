@@ -85,7 +85,8 @@ def decide(
                 _perform(act, work, wait_ms=min(50 << attempt, 800))
             break
         except IntegrityError as error:  # A deferred constraint, at commit.
-            raise Conflict("The data changed during this decision, so none of it was made. Try again.") from error
+            cause = str(error).partition("\n")[0]
+            raise Conflict(f"The database refused this decision as a whole, so none of it was made: {cause}") from error
         except DatabaseError as error:
             if not is_contention(error):
                 raise

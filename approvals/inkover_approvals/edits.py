@@ -24,7 +24,7 @@ from inkover_approvals.writing.author import current_author
 from inkover_audit.log import Actor, attribution
 from inkover_staging import access, ledger, ownership, statuses
 from inkover_staging.columns import ManyColumn
-from inkover_staging.models import Decision, Organization, Status, Verb
+from inkover_staging.models import Decision, LedgerEntry, Organization, Status, Verb
 from inkover_staging.registry import Registration
 from inkover_staging.shapes import Row, Shape, root_of, shape_of
 from inkover_staging.unapplied import unapplied
@@ -104,6 +104,9 @@ def _save_as(person: Actor, instance: Model, save: Callable[[], Any]) -> Any:
         result = save()
         if before and (after := shape.read([key], names).get(key)):
             _record(person, shape, key, before, after, derived=untouched)
+        elif not before and LedgerEntry.objects.filter(table__label=shape.table, key=key).exists():
+            # It has the key of a record that is gone, and must not be taken for that one.
+            _record(person, shape, key, {ledger.EXISTS: None}, {ledger.EXISTS: ledger.PRESENT}, derived=[ledger.EXISTS])
     return result
 
 

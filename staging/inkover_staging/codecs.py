@@ -12,6 +12,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Context, Decimal
+from functools import cache, partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -23,6 +24,7 @@ from django.utils.duration import duration_iso_string
 
 BOTH, POSTGRES = ("postgresql", "sqlite"), ("postgresql",)
 SQLITE_DIGITS = 15
+STORED = "stored:"
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Codec:
     literal_on: tuple[str, ...] = ()  # The databases that read the text form as it is.
     native_in_json: bool = False
     json_type: str | None = "string"
+    stored_as_is: bool = True  # Else the field or the database may respell a value, so a write is read back.
 
 
 def _only(*types: type, called: str) -> Callable[[Any], Any]:
@@ -146,25 +149,58 @@ def _binary(value: Any) -> bytes:
     return base64.b64decode(value, validate=True) if isinstance(value, str) else bytes(value)
 
 
-def _custom(field: models.Field) -> Codec:
-    """Any other field, through the methods that `dumpdata` and `loaddata` rely on."""
-    serializes = type(field).value_to_string is not models.Field.value_to_string
+def _array(field: Any) -> Codec:
+    item, given = codec_for(field.base_field), _only(list, tuple, called="a list")
+
+    def accept(values: Any) -> list[Any]:
+        return [None if value is None else item.accept(value) for value in given(values)]
+
+    return Codec(partial(_serialized, field), field.to_python, accept, (), True, "array", stored_as_is=False)
+
+
+def _serialized(field: Any, value: Any) -> str:
+    return str(field.value_to_string(SimpleNamespace(**{getattr(field, "attname", "value"): value})))
+
+
+def _custom(field: Any) -> Codec:
+    """Any other field. A value goes as `dumpdata` spells it if `to_python` reads that back, else as it is stored."""
+    parses = not type(field).to_python.__module__.startswith("django.db.")
+
+    def reads_back(text: str, value: Any) -> bool:
+        try:
+            again = field.to_python(text)
+            return not text.startswith(STORED) and (again == value or _stored(field, again) == _stored(field, value))
+        except Exception:
+            return False
 
     def encode(value: Any) -> str:
-        if serializes:
-            holder: Any = SimpleNamespace(**{getattr(field, "attname", "value"): value})
-            return str(field.value_to_string(holder))
-        return str.__str__(value) if isinstance(value, str) else str(field.get_prep_value(value))
+        text = _serialized(field, value)
+        return text if reads_back(text, value) else STORED + _stored(field, value)
 
-    if base := getattr(field, "base_field", None) if field.get_internal_type() == "ArrayField" else None:
-        item = codec_for(base)
+    def decode(text: str) -> Any:
+        if not text.startswith(STORED):
+            return field.to_python(text)
+        stored = _plain_codec(field).decode(text.removeprefix(STORED))
+        return field.from_db_value(stored, None, connection) if hasattr(field, "from_db_value") else stored
 
-        def accept(values: Any) -> list[Any]:
-            values = _only(list, tuple, called="a list")(values)
-            return [None if value is None else item.accept(value) for value in values]
+    def accept(value: Any) -> Any:
+        if isinstance(value, str) and value.startswith(STORED):
+            return decode(value)
+        return field.to_python(value) if parses else value
 
-        return Codec(encode, field.to_python, accept, native_in_json=True, json_type="array")
-    return Codec(encode, field.to_python, field.to_python, json_type=None)
+    return Codec(encode, decode, accept, json_type=None, stored_as_is=False)
+
+
+def _stored(field: Any, value: Any) -> str:
+    return (_plain_codec(field).encode or str)(field.get_prep_value(value))
+
+
+@cache
+def _plain_codec(field: Any) -> Codec:
+    """The codec of the standard field that stores this one."""
+    kind: Any = getattr(models, field.get_internal_type(), models.TextField)
+    digits = {name: getattr(field, name) for name in ("max_digits", "decimal_places") if kind is models.DecimalField}
+    return codec_for(kind(**digits))
 
 
 def codec_for(field: Any) -> Codec:
@@ -174,11 +210,14 @@ def codec_for(field: Any) -> Codec:
 
     if isinstance(field, models.JSONField):
         return _json(field)
+    if field.get_internal_type() == "ArrayField":
+        return _array(field)
     if hasattr(field, "from_db_value"):
         return _custom(field)
     match field:
         case models.CharField() | models.TextField() | models.FileField() | models.FilePathField():
-            return Codec(None, str, _text, BOTH if type(field).__module__.startswith("django.") else ())
+            stock = type(field).__module__.startswith("django.")
+            return Codec(None, str, _text, BOTH if stock else (), stored_as_is=stock)
         case models.BooleanField():
             return Codec(json.dumps, "true".__eq__, _boolean, POSTGRES, native_in_json=True, json_type="boolean")
         case models.IntegerField():
@@ -200,5 +239,5 @@ def codec_for(field: Any) -> Codec:
         case models.BinaryField():
             return Codec(lambda value: base64.b64encode(value).decode(), base64.b64decode, _binary)
         case models.GenericIPAddressField():
-            return Codec(field.to_python, str, parsed(called="an IP address"))
+            return Codec(field.to_python, str, parsed(called="an IP address"), stored_as_is=False)
     return _custom(field)

@@ -4,35 +4,17 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
 
 import orjson
-from django.contrib.contenttypes.fields import GenericRelation
 from django.db import models
-from django.db.models.deletion import get_candidate_relations_to_delete
 from django.db.models.signals import post_delete, pre_delete
 
 from inkover_staging import ownership
 from inkover_staging.models import Organization
-from inkover_staging.shapes import Row, Shape, shape_of
+from inkover_staging.references import OWN_APPS, Referrer, most_derived, referrers
+from inkover_staging.shapes import Ref, Row, Shape
 
-# A record, whichever of its proxies or subclasses it is seen through: its shape's `table`, and its key.
-Ref = tuple[str, str]
-Effect = Literal["cascade", "unlink", "protect", "restrict", "unknown"]
-
-OWN_APPS = ("inkover_agents", "inkover_approvals", "inkover_staging", "inkover_audit")
 ELSEWHERE = "It reaches records of another organization."
-
-
-class Referrer(NamedTuple):
-    shape: Shape
-    key: str
-    column: str  # Empty for a generic relation.
-    effect: Effect
-
-    @property
-    def ref(self) -> Ref:
-        return self.shape.table, self.key
 
 
 @dataclass
@@ -57,58 +39,6 @@ class Reach:
             name: dict(Counter(str(shape.meta.verbose_name_plural) for shape in shapes))
             for name, shapes in (("deletes", deleted), ("unlinks", unlinked))
         }
-
-
-def _effect(foreign_key: Any) -> Effect | None:
-    rule = foreign_key.remote_field.on_delete
-    if rule is models.DO_NOTHING:
-        return "protect" if foreign_key.db_constraint and foreign_key.model._meta.managed else None
-    if rule in (models.SET_NULL, models.SET_DEFAULT) or getattr(rule, "__name__", "") == "set_on_delete":
-        return "unlink"
-    known: dict[Any, Effect] = {models.CASCADE: "cascade", models.PROTECT: "protect", models.RESTRICT: "restrict"}
-    return known.get(rule, "unknown")
-
-
-def referrers(shape: Shape, keys: list[str]) -> Iterator[tuple[str, Referrer]]:
-    """Each record that points to one of these, with the key that it points to."""
-    relation: Any
-    for relation in get_candidate_relations_to_delete(shape.meta):
-        model, pointer = relation.related_model, relation.field
-        if (effect := _effect(pointer)) is None or (relation.parent_link and shape_of(model).table == shape.table):
-            continue
-        owner, name, key_path = shape_of(model), pointer.name, "pk"
-        if declaring := model._meta.auto_created:  # A many-to-many link belongs to the record that declares it.
-            link = next(f for f in declaring._meta.local_many_to_many if f.remote_field.through is model)
-            if pointer.name == link.m2m_field_name() or link.remote_field.symmetrical:
-                continue
-            owner, name, key_path, effect = shape_of(declaring), link.name, link.m2m_field_name(), "unlink"
-        path = f"{pointer.name}__pk"
-        found: Any = models.QuerySet(model).filter(shape.key_columns[0].among(keys, path)).order_by()
-        for target, source in found.values_list(path, key_path):
-            yield shape.key_of(target), Referrer(owner, owner.key_of(source), name, effect)
-    for generic in shape.meta.private_fields:
-        if isinstance(generic, GenericRelation):
-            owner, pointer = shape_of(generic.related_model), generic.object_id_field_name
-            kind = {generic.content_type_field_name: generic.get_content_type()}
-            found = owner.everything().filter(**kind, **{f"{pointer}__in": [shape.pk_of(key) for key in keys]})
-            for target, source in found.values_list(pointer, "pk"):
-                yield shape.parse_key(target), Referrer(owner, owner.key_of(source), "", "cascade")
-
-
-def most_derived(shape: Shape, keys: Iterable[str]) -> dict[str, Shape | None]:
-    """The subclass that each record really is, or None for one that is two at once."""
-    found: dict[str, Shape | None] = dict.fromkeys(keys, shape)
-    relation: Any
-    for relation in get_candidate_relations_to_delete(shape.meta):
-        child = shape_of(relation.related_model)
-        if not relation.parent_link or child.table != shape.table or issubclass(shape.model, child.model):
-            continue
-        if not issubclass(child.model, shape.meta.concrete_model or shape.model):
-            found |= dict.fromkeys(child.read(found, ()))
-            continue
-        for key, derived in most_derived(child, child.read(found, ())).items():
-            found[key] = derived if found[key] is shape else None
-    return found
 
 
 def _unrestorable(shape: Shape, row: Row) -> str | None:

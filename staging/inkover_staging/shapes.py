@@ -13,6 +13,8 @@ from inkover_staging import sql
 from inkover_staging.columns import Column, ManyColumn, Text
 
 Row = dict[str, Text]
+# A record, whichever of its proxies or subclasses it is seen through: its shape's `table`, and its key.
+Ref = tuple[str, str]
 
 IMPORTED_APP = "inkover_data"
 

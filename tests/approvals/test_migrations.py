@@ -94,3 +94,13 @@ def test_a_model_that_is_gone_is_blocked_by_name(editor, version):
     receipt = api.rollback(changeset, actor=editor)
 
     assert (receipt.counts(), {"shop.evolving" in item.reason for item in receipt.blocked}) == ({"blocked": 2}, {True})
+
+
+def test_a_deleted_record_does_not_return_without_a_field_that_is_gone_unless_ticked(editor, version):
+    changeset = approved(editor, "evolving", delete(version(name=models.TextField()).objects.create(name="Old")))
+    model = version(label=models.TextField())
+
+    [item] = api.rollback(changeset, actor=editor).blocked
+    assert ("The field name no longer exists" in item.reason, model.objects.count()) == (True, 0)
+    api.rollback(changeset, actor=editor, restore=[item])
+    assert model.objects.count() == 1

@@ -34,7 +34,9 @@ def apply_part(act: Act, part: Part, terms: Terms) -> None:
             ready = deletes.prepare(share, old) if old else []
             doomed |= {delete.ref: delete for delete in ready}
             piles.append((partial(deletes.apply, share, others=doomed), partial(deletes.give_up, share), ready))
-        tangled = [(partial(updates.apply, s), partial(updates.give_up, s), _plain_values(s, part)) for s in shares]
+        tangled = [
+            (partial(updates.apply_afresh, s), partial(updates.give_up, s), _plain_values(s, part)) for s in shares
+        ]
         _work_off([*piles[::2], *tangled, *piles[1::2]])
     waiting = actions.among(part.changeset, part.proposals(), Status.PENDING)
     actions.send(act, [action for action in waiting if terms.token is None or action.tick <= terms.token])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import orjson
 
+from inkover_approvals.applying import parents
 from inkover_approvals.applying.context import Applying
 from inkover_approvals.applying.judging import Held
 from inkover_approvals.cells import Draft
@@ -54,11 +55,14 @@ def apply(applying: Applying, creates: list[Create]) -> list[Create]:
         else:
             steps[create] = Step("insert", applying.dataset.shape, create.proposal.key, values)
     troubles = obstacles.survey(list(steps.values()), applying.act.organization, lock=True).troubles
-    troubles |= writer.write([step for step in steps.values() if step not in troubles], {})
-    for create, step in steps.items():
-        create.trouble = troubles.get(step)
-    made = {create: step for create, step in steps.items() if create.trouble is None}
-    _record(applying, made)
+    with parents.followed(
+        applying.act, applying.dataset.shape, [step for step in steps.values() if step not in troubles]
+    ):
+        troubles |= writer.write([step for step in steps.values() if step not in troubles], {})
+        for create, step in steps.items():
+            create.trouble = troubles.get(step)
+        made = {create: step for create, step in steps.items() if create.trouble is None}
+        _record(applying, made)
     applying.applied([c.proposal for c in made], lambda: [(c.proposal, None, step.key) for c, step in made.items()])
     return [create for create in creates if create.trouble]
 

@@ -13,8 +13,8 @@ from inkover_approvals.writing.steps import Step, Trouble
 from inkover_staging import ledger, sql
 from inkover_staging.columns import ManyColumn
 from inkover_staging.models import OPEN, Op
-from inkover_staging.reach import Reach, Ref, reaches
-from inkover_staging.shapes import Row, Shape, shape_of
+from inkover_staging.reach import Reach, reaches
+from inkover_staging.shapes import Ref, Row, Shape, shape_of
 
 CHANGED = "The record, or what deleting it would reach, has changed since it was staged."
 

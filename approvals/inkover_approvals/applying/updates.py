@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from inkover_approvals.applying import parents
 from inkover_approvals.applying.context import Applied, Applying
-from inkover_approvals.applying.judging import Held, judge
+from inkover_approvals.applying.judging import GONE, Held, judge
 from inkover_approvals.cells import Draft
 from inkover_approvals.selection import Open
 from inkover_approvals.writing import obstacles, writer
@@ -43,6 +44,18 @@ def prepare(applying: Applying, records: dict[str, list[Open]]) -> list[Update]:
     return updates
 
 
+def apply_afresh(applying: Applying, updates: list[Update]) -> list[Update]:
+    """Like `apply`, for records that this decision's other writes may have touched since they were judged."""
+    shape, keys = applying.dataset.shape, [update.key for update in updates]
+    rows = shape.read(keys, {name for update in updates for name in update.row})
+    heads = applying.act.ledger.heads(shape, keys)
+    for update in updates:
+        update.row, update.head = rows.get(update.key, update.row), heads.get(update.key, ledger.NO_HEAD)
+        update.trouble = None if update.key in rows else Trouble(GONE, lasting=True)
+    gone = [update for update in updates if update.trouble]
+    return gone + apply(applying, [update for update in updates if not update.trouble])
+
+
 def apply(applying: Applying, updates: list[Update]) -> list[Update]:
     """Write what can be written now. Returns the rest, each with its trouble."""
     act, shape = applying.act, applying.dataset.shape
@@ -55,13 +68,14 @@ def apply(applying: Applying, updates: list[Update]) -> list[Update]:
             steps[update] = Step("update", shape, update.key, {n: text for n, text in values.items() if text != row[n]})
     changing = [step for step in steps.values() if step.values]
     survey = obstacles.survey(changing, act.organization, lock=True)
-    troubles = survey.troubles | writer.write([s for s in changing if s not in survey.troubles], survey.after)
-    for update, step in steps.items():
-        update.trouble = troubles.get(step)
-    written = {update: step for update, step in steps.items() if not update.trouble}
-    applying.applied(
-        [proposal for update in written for proposal in update.proposals], lambda: _record(applying, written)
-    )
+    with parents.followed(act, shape, changing):
+        troubles = survey.troubles | writer.write([s for s in changing if s not in survey.troubles], survey.after)
+        for update, step in steps.items():
+            update.trouble = troubles.get(step)
+        written = {update: step for update, step in steps.items() if not update.trouble}
+        applying.applied(
+            [proposal for update in written for proposal in update.proposals], lambda: _record(applying, written)
+        )
     return [update for update in updates if update.trouble]
 
 

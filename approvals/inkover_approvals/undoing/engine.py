@@ -10,8 +10,7 @@ from inkover_approvals.undoing.settling import Settled, Settler, first_plan
 from inkover_approvals.writing.obstacles import unique_columns
 from inkover_staging import sql
 from inkover_staging.models import Organization, Proposal
-from inkover_staging.reach import Ref
-from inkover_staging.shapes import Shape, shape_of
+from inkover_staging.shapes import Ref, Shape, shape_of
 
 
 def carry_out(

@@ -79,6 +79,12 @@ def finish(
                 result.values[name] = cell.top(until).value if name not in result.relinked else result.values[name]
                 draft.observe(name, result.values[name])
         result.relinked = ()
+        lost = [
+            name for name, cell in cells.items() if name not in columns and cell.top().value not in (None, "", "[]")
+        ]
+        if lost and event.owner not in order.ticked:
+            reason = f"The field {lost[0]} no longer exists, so the record would return without that value."
+            result.holds = {event.owner: Hold("blocked", reason, None, True)}
     elif result.op == "remove" and row is not None:
         if event.owner not in order.ticked and (edit := _edit_since(event, cells, order)):
             result.holds = {event.owner: Hold("kept", "The record was edited", edit, True)}

@@ -97,7 +97,7 @@ def _keep(result: Plan, name: str, cell: Cell, write: Write, columns: Any, order
     if write.entry.cause and not write.proposal and isinstance(columns[name], ManyColumn) and not order.redo:
         _relink(result, name, cell, write)
     elif not write.owner and cell.top().how == DERIVED:
-        result.loose += (name,)
+        return  # Only the model's own code has written it since, and will derive it again.
     elif write.proposal or hold.tickable:
         result.lines.append((write, name, cell.live, _wanted(cell, write, order), hold, bool(write.proposal)))
 

@@ -83,7 +83,6 @@ class Plan:
     lines: list[Line] = field(default_factory=list)
     op: Any = None  # update, restore, remove or None
     values: Row = field(default_factory=dict)
-    loose: tuple[str, ...] = ()  # Columns that only the model's own code has written since, and may write again.
     relinked: tuple[str, ...] = ()  # Sets of links whose value is a merge that no write in the history has.
     causes: tuple[int, ...] = ()  # The creates and deletes that it is part of.
     holds: dict[int, Hold] | None = None  # Those of them that this record keeps from going through.

@@ -12,8 +12,7 @@ from inkover_approvals.entries import histories
 from inkover_approvals.undoing.plans import Order
 from inkover_staging import datasets, ledger, ownership, sql
 from inkover_staging.models import LedgerEntry, Op, Organization, Proposal, Table
-from inkover_staging.reach import Ref
-from inkover_staging.shapes import Row, Shape
+from inkover_staging.shapes import Ref, Row, Shape
 
 CHUNK = 2000
 

@@ -2,15 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 
 from inkover_approvals.writing.obstacles import by_shape
 from inkover_approvals.writing.steps import Step
 from inkover_staging import ownership
 from inkover_staging.models import Organization
-from inkover_staging.reach import Referrer, most_derived, referrers
+from inkover_staging.references import Referrer, loose_referrers, most_derived, referrers
 
 
-def check(steps: Sequence[Step], organization: Organization) -> tuple[dict[Step, str], dict[Step, list[Step]]]:
+def check(
+    steps: Sequence[Step], organization: Organization, *, loose: bool
+) -> tuple[dict[Step, str], dict[Step, list[Step]]]:
     """The removes that have to stay, with why; and for the others, the steps that must first let go of them."""
     planned = {step.ref: step for step in steps}
     staying: dict[Step, str] = {}
@@ -20,7 +23,7 @@ def check(steps: Sequence[Step], organization: Organization) -> tuple[dict[Step,
         for key, derived in most_derived(shape, keys).items():
             if derived is not shape:
                 staying[planned[shape.table, key]] = "The record has since been extended by a subclass."
-        for key, link in referrers(shape, keys):
+        for key, link in chain(referrers(shape, keys), loose_referrers(shape, keys) if loose else ()):
             remove, other = planned[shape.table, key], planned.get(link.ref)
             if other is not None and _lets_go(other, link, key):
                 # Django's own delete orders a cascade, and copes with a ring.

@@ -70,7 +70,7 @@ class Settler:
         if self.dirty:
             return
         steps = list(records)
-        staying, after = referrers.check(steps, self.organization)
+        staying, after = referrers.check(steps, self.organization, loose=not self.order.redo)
         for step, reason in staying.items():
             self._hold(records[step], step, Trouble(reason), "kept")
         if self.dirty:
@@ -127,16 +127,14 @@ class Settler:
 
 def _step(record: Record, planned: Plan) -> Step:
     assert record.shape is not None
-    exact = planned.values
-    if planned.op == "update" and (row := record.row) and len(row) > len(exact):
-        # Neither a kept value nor anyone's answer may be changed by the model's own code on the way.
-        fixed = [line[1] for line in planned.lines if line[4]]
-        for name, mark in planned.draft.marks.items():
-            if name not in exact and ledger.is_answer(mark, row.get(name)):
-                fixed.append(name)
-        exact = {name: row[name] for name in fixed if name in row} | exact if fixed else exact
+    row, marks = record.row or {}, planned.draft.marks
+    loose = [
+        n
+        for n, mark in marks.items()
+        if mark[1] == ledger.DERIVED and n not in planned.values and mark[0] == row.get(n)
+    ]
     before = record.row if planned.op == "remove" else None
-    return Step(planned.op, record.shape, record.key, planned.values, exact, before, None, planned.follows)
+    return Step(planned.op, record.shape, record.key, planned.values, loose, before, None, planned.follows)
 
 
 def _is_optional(step: Step, name: str) -> bool:

@@ -1,6 +1,7 @@
 """Trying a write so that a refusal spoils nothing else, and saying why it was refused."""
 
 import logging
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
@@ -89,9 +90,15 @@ def _explain(error: Exception) -> str:
 
 
 def _without_hidden(message: str, step: Step) -> str:
-    hidden = ownership.hidden_in(step.shape.model)
-    for row in (step.before or {}, step.values):
-        for name in hidden:
-            if text := row.get(name):
-                message = message.replace(text, "[hidden]")
-    return message
+    """A model's own message may quote a hidden value in any spelling. If that holds digits, no number is shown."""
+    row = (step.before or {}) | step.values
+    secrets = " ".join(row.get(name) or "" for name in ownership.hidden_in(step.shape.model)).casefold()
+    words = set(re.findall(r"\w+", secrets))
+    numeric = any(map(str.isdigit, secrets))
+
+    def censor(match: re.Match[str]) -> str:
+        word = match[0].casefold()
+        quoted = word in words or (len(word) > 3 and word in secrets)
+        return "[hidden]" if quoted or (numeric and any(map(str.isdigit, word))) else match[0]
+
+    return re.sub(r"\[hidden](\W{0,2}\[hidden])+", "[hidden]", re.sub(r"\w+", censor, message))

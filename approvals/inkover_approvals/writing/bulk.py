@@ -168,14 +168,12 @@ def restore(shape: Shape, steps: Sequence[Step]) -> None:
 
 def add_history(shape: Shape, keys: list[str], kind: str) -> None:
     author: Any = current_author()
-    for manager in paths.history_managers(shape.model):
-        history = manager.model
+    for keeper, history in paths.histories(shape.model):
         user = author.actor if takes_user(history, author.actor) else None
         for records in shape.narrow(shape.everything(), keys):
             if not paths.is_stock_history(history):
-                manager.bulk_history_create(
-                    list(records), update=kind == "~", default_user=user, default_change_reason=author.reason
-                )
+                for instance in records:
+                    keeper.create_historical_record(instance, kind)
                 continue
             about = {
                 "history_date": timezone.now(),

@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from django.db.models import Q
+from django.db.models.deletion import get_candidate_relations_to_delete
 
 from inkover_approvals.writing.constraints import Claim, Rule, rules_of
 from inkover_approvals.writing.steps import Step, Trouble, Troubles
@@ -43,6 +45,7 @@ def survey(steps: Sequence[Step], organization: Organization, *, lock: bool, for
         for column in [*keys, *(shape.columns[name] for name in sorted(names & shape.columns.keys()))]:
             if column.related and not column.field.remote_field.parent_link:
                 _find_missing(found, column, own, steps, organization, lock)
+        _find_pointed_at(found, shape, own)
         for rule in rules_of(shape):
             if (rule.expressions or foresee) and (bound := [s for s in own if _is_bound(s, rule)]):
                 rows = _rows(shape, rule, bound)
@@ -97,6 +100,18 @@ def _find_missing(
             shown = "" if column.name in ownership.hidden_in(step.shape.model) else f" {min(gone)}"
             reason = f"{column.name}: the {related.meta.verbose_name}{shown} does not exist."
             found.troubles[step] = Trouble(reason, (column.name,))
+
+
+def _find_pointed_at(found: Survey, shape: Shape, own: list[Step]) -> None:
+    """A foreign key with `to_field` holds on to that field's value."""
+    relation: Any
+    for relation in get_candidate_relations_to_delete(shape.meta):
+        pointer, name = relation.field, relation.field.target_field.name
+        if name in shape.columns and (steps := [s for s in own if s.op == "update" and name in s.values]):
+            pointing = shape_of(relation.related_model).everything().values(pointer.attname)
+            held = shape.among([step.key for step in steps], Q(**{f"{name}__in": pointing}))
+            trouble = Trouble(f"A {relation.related_model._meta.verbose_name} refers to it by its {name}.", (name,))
+            found.troubles |= {step: trouble for step in steps if step.key in held}
 
 
 def _find_clashes(found: Survey, rule: Rule, bound: list[Step], rows: list[Row], steps: Sequence[Step]) -> None:

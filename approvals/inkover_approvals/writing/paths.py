@@ -37,11 +37,11 @@ def _keeper(receiver: Any) -> HistoricalRecords | None:
     return owner if isinstance(owner, HistoricalRecords) else None
 
 
-def history_managers(model: Any) -> list[Any]:
-    """The django-simple-history managers that a save() of this model would write to."""
+def histories(model: Any) -> list[tuple[HistoricalRecords, Any]]:
+    """What would write django-simple-history rows for a save() of this model, each with the rows' model."""
     keepers = filter(None, map(_keeper, _receivers(signals.post_save, model)))
     enabled = getattr(settings, "SIMPLE_HISTORY_ENABLED", True)
-    return [getattr(model, keeper.manager_name) for keeper in keepers if enabled]
+    return [(keeper, getattr(model, keeper.manager_name).model) for keeper in keepers if enabled]
 
 
 def is_stock_history(history: Any) -> bool:
@@ -69,7 +69,7 @@ def is_plain(shape: Shape) -> bool:
         or model._meta.order_with_respect_to
         or any(_receivers(signal, model) for signal in (signals.pre_save, signals.pre_init, signals.post_init))
         or any(type(_keeper(receiver)) is not HistoricalRecords for receiver in _receivers(signals.post_save, model))
-        or not all(is_stock_history(manager.model) for manager in history_managers(model))
+        or not all(is_stock_history(history) for _, history in histories(model))
         or any(not type(field).pre_save.__module__.startswith("django.") for field in model._meta.concrete_fields)
         or any(_receivers(signals.m2m_changed, link.through) or link.field.remote_field.symmetrical for link in links)
     )
@@ -83,7 +83,7 @@ def is_deleted_unwatched(model: Any) -> bool:
         and all(
             keeper and type(keeper) is HistoricalRecords and not keeper.cascade_delete_history for keeper in keepers
         )
-        and all(is_stock_history(manager.model) for manager in history_managers(model))
+        and all(is_stock_history(history) for _, history in histories(model))
     )
 
 

@@ -1,32 +1,23 @@
 """The way to write for a model with code of its own: one instance at a time, through clean() and save()."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from django.db import connection
+from django.db import connection, transaction
 from django.db.models import Model, signals
-from django.db.models.deletion import Collector
 
-from inkover_approvals.writing import bulk, paths
+from inkover_approvals.writing import bulk
 from inkover_approvals.writing.attempts import attempt_all, attempt_each
-from inkover_approvals.writing.steps import Step, Troubles
-from inkover_staging.shapes import Row, Shape, shape_of
+from inkover_approvals.writing.steps import Step, Trouble, Troubles
+from inkover_staging.references import referrers
+from inkover_staging.shapes import Row, Shape
 
 
 def load(shape: Shape, steps: Sequence[Step]) -> dict[str, Model]:
     parts = shape.narrow(shape.everything(), [step.key for step in steps])
     return {shape.key_of(instance.pk): instance for records in parts for instance in records}
-
-
-def _attributes(shape: Shape, values: Row) -> dict[str, Any]:
-    columns = shape.columns
-    return {c.field.attname: c.for_instance(text) for name, text in values.items() if not (c := columns[name]).many}
-
-
-def _assign(instance: Model, attributes: dict[str, Any]) -> None:
-    for name, value in attributes.items():
-        setattr(instance, name, value)
 
 
 def _link(shape: Shape, instance: Model, values: Row) -> None:
@@ -43,28 +34,62 @@ def _link(shape: Shape, instance: Model, values: Row) -> None:
 
 def _pin(*, instance: Model, **kwargs: Any) -> None:
     """Runs after the model's save() and its other receivers have had their say, just before the row is written."""
-    if pinned := vars(instance._state).pop("inkover_exact", None):
-        _assign(instance, pinned)
+    for name, value in vars(instance._state).pop("inkover_pinned", {}).items():
+        if vars(instance).get(name) is not value:
+            setattr(instance, name, value)
+
+
+class _Watch:
+    """Notices when saving one record writes to others of its table, whose loaded instances are then out of date."""
+
+    def __init__(self, shape: Shape) -> None:
+        self.tables = [model._meta.db_table for model in (shape.model, *shape.meta.get_parent_list())]
+        self.pattern = re.compile(rf"\b({'|'.join(map(re.escape, self.tables))})\b")
+        self.writes, self.tripped = 0, False
+
+    def __call__(self, execute: Any, statement: Any, params: Any, many: bool, context: Any) -> Any:
+        if not str(statement).startswith("SELECT") and self.pattern.search(str(statement)[:200]):
+            self.writes += 1
+            self.tripped = self.tripped or self.writes > len(self.tables)
+        return execute(statement, params, many, context)
 
 
 def update(shape: Shape, steps: Sequence[Step], instances: dict[str, Model]) -> Troubles:
-    if any(step.exact for step in steps):
+    stored = {name: column for name, column in shape.columns.items() if not column.many}
+    watch = _Watch(shape)
+    if any(step.loose is not None for step in steps):
         signals.pre_save.connect(_pin, sender=shape.model)
 
     def save(step: Step) -> None:
-        instance = instances[step.key]
-        _assign(instance, attributes := _attributes(shape, step.exact or step.values))
-        if step.exact is None:
+        instance = load(shape, [step])[step.key] if watch.tripped and step.loose is None else instances[step.key]
+        watch.writes = 0
+        for name, text in step.values.items():
+            if column := stored.get(name):
+                setattr(instance, column.field.attname, column.for_instance(text))
+        if step.loose is None:
             instance.clean()
         else:
-            vars(instance._state)["inkover_exact"] = attributes
+            fixed = (column.field.attname for name, column in stored.items() if name not in step.loose)
+            vars(instance._state)["inkover_pinned"] = {name: vars(instance)[name] for name in fixed}
         instance.save()
         _link(shape, instance, step.values)
 
-    troubles = attempt_each(save, steps)
-    if insisting := [step for step in troubles if step.exact is not None]:
+    unsavable = _out_of_reach(shape, steps)
+    with connection.execute_wrapper(watch):
+        troubles = unsavable | attempt_each(save, [step for step in steps if step not in unsavable])
+    if insisting := [step for step in troubles if step.loose is not None]:
         return attempt_all(partial(bulk.update, shape), insisting)  # An old value returns even if today's code says no.
     return troubles
+
+
+def _out_of_reach(shape: Shape, steps: Sequence[Step]) -> Troubles:
+    """Django's save() would try to insert a record that the base manager hides."""
+    visible = shape.model._base_manager.all()
+    if not visible.query.where:
+        return {}
+    found = shape.read([step.key for step in steps], (), within=visible)
+    hidden = Trouble("The model's base manager hides the record, so its save() cannot reach it.", lasting=True)
+    return {step: hidden for step in steps if step.key not in found}
 
 
 def insert(shape: Shape, step: Step) -> None:
@@ -76,24 +101,20 @@ def insert(shape: Shape, step: Step) -> None:
 
 
 def announce_restored(shape: Shape, steps: Sequence[Step]) -> None:
-    """Tell receivers as `loaddata` does, with `raw`: the record is back as it was, and needs nothing made for it."""
-    about = {"created": True, "raw": True, "using": connection.alias, "update_fields": None}
-    instances = load(shape, steps)
-    attempt_each(lambda step: signals.post_save.send(shape.model, instance=instances[step.key], **about), steps)
+    """Tell receivers as `loaddata` does, with `raw`: the record is back as it was, and needs nothing made for it.
 
+    If they make children for it all the same, that is taken back, and they are told of a plain save instead.
+    """
+    keys, about = [step.key for step in steps], {"raw": True, "using": connection.alias, "update_fields": None}
+    children = set(referrers(shape, keys))
 
-def remove(shape: Shape, steps: Sequence[Step]) -> None:
-    """Delete as the host would. A rollback's remove is `exact`: it also takes what delete() has only marked."""
-    if paths.has_own_delete(shape):
-        for instance in load(shape, [step for step in steps if not step.follows]).values():
-            instance.delete()
-        steps = [step for step in steps if step.exact is not None]
-    for records in shape.narrow(shape.everything(), [step.key for step in steps]):
-        collector = Collector(using=connection.alias, origin=records)
-        collector.collect(list(records))
-        for model in [model for model in collector.data if paths.is_deleted_unwatched(model)]:
-            reached = shape_of(model)
-            keys = [reached.key_of(instance.pk) for instance in collector.data.pop(model)]
-            bulk.add_history(reached, keys, "-")
-            collector.fast_deletes += reached.narrow(reached.everything(), keys)
-        collector.delete()
+    def tell(created: bool) -> None:
+        instances, send = load(shape, steps), partial(signals.post_save.send, shape.model, created=created, **about)
+        attempt_each(lambda step: send(instance=instances[step.key]), steps)
+
+    with transaction.atomic():
+        tell(created=True)
+        if children.issuperset(referrers(shape, keys)):
+            return
+        transaction.set_rollback(True)
+    tell(created=False)

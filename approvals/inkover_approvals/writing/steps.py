@@ -1,10 +1,10 @@
 """What the planners hand to the writer: one step for each record, the same for both ways of writing."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from inkover_staging.reach import Ref
-from inkover_staging.shapes import Row, Shape
+from inkover_staging.shapes import Ref, Row, Shape
 
 
 @dataclass(slots=True, eq=False)
@@ -13,8 +13,8 @@ class Step:
     shape: Shape
     key: str  # An insert's is replaced by the one that the record gets.
     values: Row
-    # For a rollback: columns that must end on exactly these values, whatever the model's own code thinks of them.
-    exact: Row | None = None
+    # Only for a rollback: the columns that the model's own code may still derive. Every other one ends as planned.
+    loose: Collection[str] | None = None
     # Where the model's own code ran, or the record is new: the whole record as it was, and as it turned out.
     before: Row | None = None
     after: Row | None = None

@@ -6,7 +6,7 @@ from functools import partial
 from django.db import transaction
 from django.db.models import Model
 
-from inkover_approvals.writing import bulk, ordering, paths, saving
+from inkover_approvals.writing import bulk, ordering, paths, removing, saving
 from inkover_approvals.writing.attempts import attempt_all, attempt_each
 from inkover_approvals.writing.obstacles import by_shape
 from inkover_approvals.writing.steps import Step, Troubles
@@ -43,9 +43,11 @@ def _write_waves(waves: list[list[Step]], aside: list[Step]) -> Troubles:
         for batch in sql.batched(steps, BATCH):
             troubles |= _write_batch(shape, batch, loaded, in_order=len(waves) > 1)
     restored = [step for wave in waves for step in wave if step.op == "restore" and step not in troubles]
-    for shape, steps in by_shape(restored).items():
-        if not paths.is_plain(shape):
-            saving.announce_restored(shape, steps)
+    watched = {shape: steps for shape, steps in by_shape(restored).items() if not paths.is_plain(shape)}
+    for shape, steps in watched.items():
+        saving.announce_restored(shape, steps)
+    for shape, steps in by_shape(restored).items() if watched else ():
+        _read_back(shape, steps)
     return troubles
 
 
@@ -67,10 +69,12 @@ def _write_batch(shape: Shape, steps: list[Step], loaded: dict[Step, Model], *, 
     if op == "restore":
         return attempt_all(partial(bulk.restore, shape), steps)
     if op == "remove":
-        return attempt_all(partial(saving.remove, shape), steps)
+        return attempt_all(partial(removing.remove, shape), steps)
     if op == "update" and plain:
-        return attempt_all(partial(bulk.update, shape, in_order=in_order), steps)
-    if op == "update":
+        troubles = attempt_all(partial(bulk.update, shape, in_order=in_order), steps)
+        respelt = {name for name, column in shape.columns.items() if not column.codec.stored_as_is}
+        steps = [step for step in steps if not respelt.isdisjoint(step.values)] if respelt else []
+    elif op == "update":
         instances = _load(shape, [step for step in steps if step not in loaded]) | loaded
         troubles = saving.update(shape, steps, {step.key: instances[step] for step in steps})
     elif plain:
@@ -98,7 +102,8 @@ def _read_back(shape: Shape, steps: list[Step]) -> None:
     rows, altered = shape.read([step.key for step in steps]), []
     for step in steps:
         step.after = row = rows.get(step.key) or step.before
-        if row and step.exact and (wrong := {name: text for name, text in step.exact.items() if row[name] != text}):
-            altered.append((step.key, wrong))
+        if row and step.loose is not None and row != (planned := (step.before or {}) | step.values):
+            wrong = {name: text for name, text in planned.items() if row[name] != text and name not in step.loose}
+            altered += [(step.key, wrong)] if wrong else []
             row.update(wrong)
     bulk.set_values(shape, altered)

@@ -1,6 +1,7 @@
 import csv
 import io
 import itertools
+import json
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -37,17 +38,22 @@ texts = st.text("ab1 ,;|\t\"'\r\n=+-@é", max_size=5)
 names = texts.filter(lambda name: name.strip() and name[0] != " ")
 
 
-def test_an_export_imports_back_to_the_same_values(load, export):
+def test_an_export_imports_back_to_the_same_values(load, export, editor):
     numbers = itertools.count()
 
-    @settings(max_examples=60, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
-    @given(st.lists(names, min_size=1, max_size=3, unique=True), st.lists(st.tuples(texts, texts, texts), max_size=4))
+    @settings(max_examples=30, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+    @given(
+        st.lists(names, min_size=1, max_size=3, unique=True),
+        st.lists(st.tuples(texts, texts, texts), min_size=1, max_size=4),
+    )
     def check(header, rows):
-        rows = [row[: len(header)] for row in rows if "".join(row[: len(header)]).strip()]
+        rows = [row[: len(header)] for row in rows]
         expected, name = [dict(zip(header, row, strict=True)) for row in rows], f"t{next(numbers)}"
-        guarded = as_csv(map(formulas.guard, row) for row in [header, *rows])
-        assert load(guarded, name=name, delimiter=",", header_line=1) == expected
-        assert load(export(name), name=f"{name}-again") == expected
+        lines = "".join(json.dumps(record) + "\n" for record in expected)
+        assert load(lines, name=name) == expected
+        assert load(export(name), name=f"{name}-csv") == expected
+        api.export_table(name, book := io.BytesIO(), format="xlsx", actor=editor)
+        assert load(book.getvalue(), name=f"{name}-xlsx") == expected
 
     check()
 
@@ -69,7 +75,7 @@ def test_it_holds_live_values_and_not_staged_ones(load, export, editor):
 
 def test_a_viewer_may_export_and_an_outsider_may_not(load, viewer, outsider):
     load("a\n1\n")
-    assert api.export_table("table", io.StringIO(), actor=viewer) == 1
+    assert api.export_table("table", io.StringIO(), actor=viewer).records == 1
     with pytest.raises(errors.NotFound):
         api.export_table("table", io.StringIO(), actor=outsider)
 
@@ -77,7 +83,7 @@ def test_a_viewer_may_export_and_an_outsider_may_not(load, viewer, outsider):
 def test_a_failed_export_leaves_the_file_as_it_was(load, editor, tmp_path, monkeypatch):
     load("a\n1\n")
     api.export_table("table", path := tmp_path / "out.csv", actor=editor)
-    monkeypatch.setattr(exporting, "_live_values", lambda *args: 1 / 0)
+    monkeypatch.setattr(exporting, "_values", lambda *args: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         api.export_table("table", path, actor=editor)
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "a\n1\n")

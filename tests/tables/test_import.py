@@ -10,7 +10,7 @@ from inkover import api
 from inkover_audit.models import Event
 from inkover_staging import errors, fence
 from inkover_staging.models import Dataset
-from inkover_staging.tables import delimited, importing, loading
+from inkover_staging.tables import files, loading, text
 from tests import needs
 
 CLEAN = "id,name,city\n007,Café Müller,Köln\n8, Ann ,\n"
@@ -26,6 +26,9 @@ AS_PEOPLE_SAVE_IT = {
     "old mac line ends": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN[:-1],
     "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "windows": CLEAN.encode("cp1252"),
+    "mac": CLEAN.encode("mac_roman"),
+    "empty rows in quotes": CLEAN + '"","",""\n',
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "utf-16 with no mark": CLEAN.encode("utf-16-be"),
     "empty rows": "\n" + CLEAN.replace("\n", "\n\n,,\n  \n"),
@@ -73,7 +76,8 @@ def test_odd_headers_keep_their_names_and_take_proposals(load, editor):
     ("content", "options", "message"),
     [
         ("", {}, "empty"),
-        (CLEAN.encode("cp1252"), {}, r"Line 2 is not UTF-8 text \(byte 0xe9\).*--encoding cp1252"),
+        ("a\n£5\n".encode("cp1252"), {}, r"Line 2 is not UTF-8 text \(byte 0xa3\).*--encoding"),
+        (CLEAN.encode() + "9,Müller,Köln\n".encode("cp1252"), {}, "Line 4 is not UTF-8"),
         (CLEAN.encode("utf-16")[:-1], {}, "cut short"),
         (CLEAN, {"encoding": "klingon"}, "no text encoding 'klingon'"),
         (b"PK\x03\x04rest", {}, "XLSX"),
@@ -113,8 +117,8 @@ def test_a_fault_is_named_and_nothing_is_left(load, content, options, message):
 
 
 def test_a_long_file_is_read_in_chunks(load, export, monkeypatch):
-    monkeypatch.setattr(delimited, "FIRST_CHUNK", 300)
-    monkeypatch.setattr(delimited, "CHUNK", 300)
+    monkeypatch.setattr(text, "FIRST_CHUNK", 300)
+    monkeypatch.setattr(text, "CHUNK", 300)
     content = "id,text\n" + "".join(f'{500 - n},"line\nbreak {n}"\n' for n in range(200))
     assert len(load(content, key="id")) == 200
     assert export() == content
@@ -124,8 +128,8 @@ def test_a_long_file_is_read_in_chunks(load, export, monkeypatch):
 
 def test_limits_on_size_and_records(load, editor, tmp_path, monkeypatch):
     with (tmp_path / "huge.csv").open("wb") as file:
-        file.truncate(importing.MAX_BYTES + 1)
-    with pytest.raises(errors.LimitReached, match="limit is 1,000 MB"):
+        file.truncate(files.MAX_BYTES + 1)
+    with pytest.raises(errors.LimitReached, match="limit of 1,000 MB"):
         api.import_table(tmp_path / "huge.csv", name="huge", actor=editor)
     monkeypatch.setattr(loading, "MAX_RECORDS", 1)
     with pytest.raises(errors.LimitReached, match="limit of 1 records"):

@@ -48,6 +48,17 @@ def find_layout(lines: list[str], *, delimiter: str | None = None, header_line: 
     return Layout(delimiter, header.line, spaced)
 
 
+def find_header(rows: list[tuple[int, list[str]]]) -> int:
+    """The header's line, among a sheet's first rows that hold anything."""
+    lines = {0, *(line for line, _ in rows)}
+    width = max(len(cells) for _, cells in rows)
+    return _find_header([_Row(n, cells + [""] * (width - len(cells)), n - 1 not in lines) for n, cells in rows]).line
+
+
+def skipped(header_line: int, above: str) -> list[str]:
+    return [f"The header is on line {header_line}. Skipped above it: {shorten(above)}."] if above else []
+
+
 def _sample(lines: list[str], start: int, delimiter: str, *, spaced: bool = False) -> list[_Row]:
     """The first rows that hold anything. Faults are left for the real reading to name."""
     reader = csv.reader(islice(lines, start - 1, None), delimiter=delimiter, skipinitialspace=spaced)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from itertools import chain
 from typing import Any
 
@@ -9,12 +10,28 @@ from django.core.exceptions import ValidationError
 from django.db import IntegrityError, OperationalError, connection, transaction
 
 from inkover_staging import imported, sql
-from inkover_staging.columns import Column
+from inkover_staging.columns import Column, Text
 from inkover_staging.errors import InvalidInput, LimitReached
 from inkover_staging.shapes import shape_of
 from inkover_staging.tables.sheet import MAX_KEY_LENGTH, MAX_RECORDS, Batch, Sheet, shorten
 
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}\Z")
+_UNITS = re.compile(r"(?=.*[^\0\s])(?:[\0\s$€£%()\[\]-]|kg|g|mm|cm|m|km|°C|EUR|USD|GBP)+\Z")
+_TOTALS = re.compile(r"[\0\s]*(?:grand total|totals?|sum|summe|gesamt):?\0", re.IGNORECASE)
+
+
+def parse_cell(column: Column, value: str, *, decimal_comma_likely: bool = False) -> Text:
+    """A file's text in the column's text form. Raises ValidationError."""
+    if column.is_text:
+        return value
+    kind, value = column.codec.json_type, value.strip()
+    in_doubt = kind == "integer" or (kind == "number" and decimal_comma_likely)
+    if in_doubt and _MAYBE_THOUSANDS.match(value):
+        raise ValidationError(f"The point in “{value}” could mark thousands or decimals. Keep the column as text.")
+    text = column.parse(value)
+    if kind == "number" and text is not None and Decimal(text) != Decimal(value):
+        raise ValidationError(f"“{value}” has more digits than a number keeps. Keep the column as text.")
+    return text
 
 
 class Loader:
@@ -44,7 +61,12 @@ class Loader:
         return self.count
 
     def _checked(self) -> Iterator[Batch]:
+        last: tuple[list[str], int] = ([], 0)
         for batch in self.sheet.batches:
+            if batch.rows:
+                if not self.count and _UNITS.match("\0".join(batch.rows[0])):
+                    self._doubt(batch.lines[0], "units")
+                last = batch.rows[-1].copy(), batch.lines[-1]
             self.count += len(batch.rows)
             if self.count > MAX_RECORDS:
                 raise LimitReached(f"The file has more than the limit of {MAX_RECORDS:,} records.")
@@ -53,6 +75,11 @@ class Loader:
                 if not column.is_text:
                     self._convert(batch, place, column)
             yield batch
+        if _TOTALS.match("\0".join(last[0])):
+            self._doubt(last[1], "totals")
+
+    def _doubt(self, line: int, kind: str) -> None:
+        self.sheet.notes.append(f"Line {line} looks like a row of {kind}. It is a record like the others.")
 
     def _check_keys(self, batch: Batch) -> None:
         if self.key is None:
@@ -71,19 +98,12 @@ class Loader:
         for row, line in zip(batch.rows, batch.lines, strict=True):
             if (value := row[place]) not in texts:
                 try:
-                    texts[value] = self._parse(column, value.strip())
+                    texts[value] = parse_cell(column, value, decimal_comma_likely=self.sheet.decimal_comma_likely)
                 except ValidationError as error:
                     raise InvalidInput(f"Line {line}, column {column.name!r}: {error.messages[0][:300]}") from None
         stored = dict(zip(texts, column.for_database(texts.values()), strict=True))
         for row in batch.rows:
             row[place] = stored[row[place]]
-
-    def _parse(self, column: Column, value: str) -> str | None:
-        kind = column.codec.json_type
-        in_doubt = kind == "integer" or (kind == "number" and self.sheet.decimal_comma_likely)
-        if in_doubt and _MAYBE_THOUSANDS.match(value):
-            raise ValidationError(f"The point in “{value}” could mark thousands or decimals. Import it as text.")
-        return column.parse(value)
 
     def _insert_keyed(self, batch: Batch, place: int) -> None:
         rows: list[list[Any]] = batch.rows

@@ -27,10 +27,18 @@ class Sheet:
     batches: Iterator[Batch]
     notes: list[str]  # What the reader decided that the person should hear of.
     decimal_comma_likely: bool = False
+    sheets: list[str] = field(default_factory=list)  # All that a workbook has.
+    title: str = ""  # Which of them this is.
 
 
 def shorten(text: str) -> str:
     return repr(text if len(text) <= 60 else f"{text[:60]}…")
+
+
+def find_column(names: list[str], wanted: str) -> str | None:
+    """The column that someone means, who may not have typed its case and spaces as they are."""
+    alike = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
+    return wanted if wanted in names else alike[0] if len(alike) == 1 else None
 
 
 def column_names(header: list[str], line: int, notes: list[str]) -> list[str]:

@@ -9,12 +9,13 @@ from inkover_staging.tables.exporting import export_table
 
 
 class Command(ActingCommand):
-    help = "Write a dataset's live data as CSV in UTF-8, on standard output or to a file."
+    help = "Write a dataset's live data as CSV on standard output, or as CSV or XLSX to a file."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name")
-        parser.add_argument("file", nargs="?", help="Where to write it. The default is standard output.")
+        parser.add_argument("file", nargs="?", help="A name that ends in .xlsx gives a workbook.")
         parser.add_argument("--output", "-o", metavar="FILE", help="The same as `file`.")
+        parser.add_argument("--effective", action="store_true", help="Put unconfirmed values over the live ones.")
         parser.add_argument("--numbers", action="store_true", help="Add the numbers of records that have no key.")
         parser.add_argument("--raw", action="store_true", help="Leave formulas as they are. Unsafe in a spreadsheet.")
         super().add_arguments(parser)
@@ -28,7 +29,7 @@ class Command(ActingCommand):
                 options["name"],
                 self.stdout if target == "-" else target,
                 actor=self.actor(options),
-                **{name: options[name] for name in ("numbers", "raw", "organization")},
+                **{name: options[name] for name in ("effective", "numbers", "raw", "organization")},
             )
             self.stdout.flush()
         except BrokenPipeError:  # The reader, such as `head`, has what it wanted.

@@ -5,11 +5,19 @@ from typing import Any
 from inkover_staging.commands import ActingCommand
 from inkover_staging.errors import InvalidInput
 from inkover_staging.imported import TYPES
+from inkover_staging.tables.files import Hints
 from inkover_staging.tables.importing import import_table
 
 
+def add_hints(parser: ArgumentParser) -> None:
+    parser.add_argument("--sheet", help="Which sheet of a workbook that has several.")
+    parser.add_argument("--encoding", help="Such as cp1252, where the file leaves it in doubt.")
+    parser.add_argument("--delimiter", help="One character, or `tab`, where the file leaves it in doubt.")
+    parser.add_argument("--header-line", type=int, metavar="N", help="Where the file leaves it in doubt.")
+
+
 class Command(ActingCommand):
-    help = "Make a dataset from a CSV file. Values are text, exactly as written, unless a type is declared."
+    help = "Make a dataset from a CSV, XLSX or JSON Lines file. Values stay text unless a type is declared."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", help="A path, or - for standard input.")
@@ -18,9 +26,7 @@ class Command(ActingCommand):
         parser.add_argument(
             "--type", action="append", default=[], metavar="COLUMN=TYPE", help=f"One of {', '.join(TYPES)}. Repeatable."
         )
-        parser.add_argument("--encoding", help="Such as cp1252. UTF-8 and UTF-16 need no mention.")
-        parser.add_argument("--delimiter", help="One character, or `tab`, where the file leaves it in doubt.")
-        parser.add_argument("--header-line", type=int, metavar="N", help="Where the file leaves it in doubt.")
+        add_hints(parser)
         super().add_arguments(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
@@ -30,8 +36,7 @@ class Command(ActingCommand):
             sys.stdin.buffer if options["file"] == "-" else options["file"],
             actor=self.actor(options),
             types=dict(given.rsplit("=", 1) for given in options["type"]),
-            delimiter="\t" if options["delimiter"] in ("tab", "\\t") else options["delimiter"],
-            **{name: options[name] for name in ("name", "key", "encoding", "header_line", "organization")},
+            **{name: options[name] for name in ("name", "key", "organization", *Hints.__annotations__)},
         )
         for note in result.notes:
             self.stdout.write(note)

@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from inkover_audit.log import Actor
 from inkover_staging import access, imported, ownership, registry
 from inkover_staging.columns import Column
-from inkover_staging.errors import InvalidInput, NotFound
+from inkover_staging.errors import Conflict, InvalidInput, NotFound
 from inkover_staging.fence import bookkeeping
 from inkover_staging.models import Dataset, Organization, Role, Table
 from inkover_staging.shapes import IMPORTED_APP, Shape, shape_of
@@ -118,6 +118,13 @@ def find(
     if not isinstance(dataset, str) or dataset not in known:
         raise NotFound(f"There is no dataset {dataset!r}. There are: {', '.join(known) or 'none'}.")
     return known[dataset]
+
+
+def require_current(dataset: BoundDataset) -> None:
+    """Refuse to work from columns that have since changed. The caller holds the organization's clock."""
+    known = dataset.row.schema
+    if known and known != Dataset.objects.values_list("schema", flat=True).get(pk=dataset.row.pk):
+        raise Conflict(f"{dataset.name} was deleted, or its columns were changed, in the meantime. Start again.")
 
 
 def table_id(label: str) -> int:

@@ -20,7 +20,7 @@ from typing import Any
 
 import orjson
 
-from inkover_staging import sql
+from inkover_staging import alterations, sql
 from inkover_staging.columns import Text
 from inkover_staging.models import LedgerEntry
 
@@ -47,14 +47,16 @@ def heads(table_id: int, keys: Iterable[str]) -> dict[str, Head]:
     """The number and the marks of each record's newest entry."""
     newest = f"FROM {TABLE} WHERE table_id = %s AND key = wanted.value ORDER BY number DESC LIMIT 1"
     if sql.on_postgres():
-        query = f"SELECT value, number, marks FROM {sql.members()}, LATERAL (SELECT number, marks {newest}) AS head"
+        query = f"SELECT value, head.* FROM {sql.members()}, LATERAL (SELECT number, marks, id {newest}) AS head"
     else:
         query = (
-            f"SELECT head.key, number, marks FROM {sql.members()} "
+            f"SELECT head.key, number, marks, head.id FROM {sql.members()} "
             f"CROSS JOIN {TABLE} AS head ON head.id = (SELECT id {newest})"
         )
     found, loads = sql.fetch(query, [sql.listed(keys), table_id]), orjson.loads
-    return {key: (number, loads(marks) if marks else {}) for key, number, marks in found}
+    if found and (altered := alterations.of(table_id)):
+        found = [(key, number, altered.marks(pk, marks), pk) for key, number, marks, pk in found]
+    return {key: (number, loads(marks) if marks else {}) for key, number, marks, _ in found}
 
 
 def is_answer(mark: Mark | None, live: Text) -> bool:

@@ -39,6 +39,7 @@ def stage(
     outcomes: list[Outcome] = []
     with transaction.atomic(), garbage.deferred():
         tick = _begin(changeset)
+        datasets.require_current(bound)
         for batch in sql.batched(changes, BATCH):
             parse = ChangeParser(bound).parse
             stager = Stager(changeset, bound, [parse(change) for change in batch], (tick, step))

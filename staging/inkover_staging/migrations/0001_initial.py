@@ -52,6 +52,12 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("label", models.CharField(max_length=255, unique=True)),
+                (
+                    "alterations",
+                    models.JSONField(
+                        default=list, help_text="How an imported file's columns were renamed and retyped."
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(

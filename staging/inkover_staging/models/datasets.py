@@ -7,6 +7,7 @@ class Table(models.Model):
     """A number for a model, so that the ledger can name it briefly and follow it through a rename."""
 
     label = models.CharField(max_length=255, unique=True)
+    alterations = models.JSONField(default=list, help_text="How an imported file's columns were renamed and retyped.")
 
     def __str__(self) -> str:
         return self.label

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from decimal import Decimal
 from itertools import chain
 from typing import Any
 
@@ -10,28 +9,14 @@ from django.core.exceptions import ValidationError
 from django.db import IntegrityError, OperationalError, connection, transaction
 
 from inkover_staging import imported, sql
-from inkover_staging.columns import Column, Text
+from inkover_staging.alterations import parse_cell
+from inkover_staging.columns import Column
 from inkover_staging.errors import InvalidInput, LimitReached
 from inkover_staging.shapes import shape_of
 from inkover_staging.tables.sheet import MAX_KEY_LENGTH, MAX_RECORDS, Batch, Sheet, shorten
 
-_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}\Z")
 _UNITS = re.compile(r"(?=.*[^\0\s])(?:[\0\s$€£%()\[\]-]|kg|g|mm|cm|m|km|°C|EUR|USD|GBP)+\Z")
 _TOTALS = re.compile(r"[\0\s]*(?:grand total|totals?|sum|summe|gesamt):?\0", re.IGNORECASE)
-
-
-def parse_cell(column: Column, value: str, *, decimal_comma_likely: bool = False) -> Text:
-    """A file's text in the column's text form. Raises ValidationError."""
-    if column.is_text:
-        return value
-    kind, value = column.codec.json_type, value.strip()
-    in_doubt = kind == "integer" or (kind == "number" and decimal_comma_likely)
-    if in_doubt and _MAYBE_THOUSANDS.match(value):
-        raise ValidationError(f"The point in “{value}” could mark thousands or decimals. Keep the column as text.")
-    text = column.parse(value)
-    if kind == "number" and text is not None and Decimal(text) != Decimal(value):
-        raise ValidationError(f"“{value}” has more digits than a number keeps. Keep the column as text.")
-    return text
 
 
 class Loader:

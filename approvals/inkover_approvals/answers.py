@@ -37,6 +37,7 @@ def edit(
     shape, [key], typed = bound.shape, _keys(bound, [key]), parse_typed(bound, values)
 
     def work(act: Act) -> None:
+        datasets.require_current(bound)
         row = shape.read(bound.owned([key]), typed, within=shape.locked()).get(key)
         if row is None:
             raise NotFound(f"{bound.name} has no record with the key {key!r}.")

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from inkover_approvals.cells import Draft, Entry
-from inkover_staging import datasets, ledger, sql
+from inkover_staging import alterations, datasets, ledger, sql
 from inkover_staging.ledger import Head
 from inkover_staging.models import LedgerEntry
 from inkover_staging.shapes import Shape
@@ -42,12 +42,12 @@ class Appender:
 
 def histories(table_id: int, floors: Mapping[str, int]) -> dict[str, History]:
     """Each record's entries from the given number on, or from further back if one of them reaches behind that."""
-    columns = "key, number, floor, changeset_id, decision_id, cause, writes, marks"
+    columns = "key, number, floor, changeset_id, decision_id, cause, writes, marks, entry.id"
     if sql.on_postgres():
         # OFFSET keeps it one index lookup for each record, whatever the planner believes about a growing table.
         query = (
             f"SELECT {columns} FROM unnest(%s::text[], %s::integer[]) AS wanted(value, start), LATERAL "
-            f"(SELECT {columns} FROM {ledger.TABLE} WHERE table_id = %s AND key = value AND number >= start "
+            f"(SELECT {columns} FROM {ledger.TABLE} entry WHERE table_id = %s AND key = value AND number >= start "
             "ORDER BY number OFFSET 0) AS entry"
         )
         params = [sql.listed(floors), sql.listed(floors.values()), table_id]
@@ -61,7 +61,10 @@ def histories(table_id: int, floors: Mapping[str, int]) -> dict[str, History]:
     newest: dict[str, Any] = {}
     deeper: dict[str, int] = {}
     loads, make = orjson.loads, tuple.__new__
-    for key, number, floor, changeset, decision, cause, writes, marks in sql.fetch(query, params):
+    altered = alterations.of(table_id)
+    for key, number, floor, changeset, decision, cause, writes, marks, pk in sql.fetch(query, params):
+        if altered:
+            writes, marks = altered.writes(pk, writes), altered.marks(pk, marks)
         entries[key].append(make(Entry, (number, changeset, decision, cause, writes and loads(writes))))
         newest[key] = marks
         if floor < number and floor < deeper.get(key, floors[key]):

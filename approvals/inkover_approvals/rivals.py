@@ -11,6 +11,7 @@ from inkover_approvals.selection import bind
 from inkover_staging import ledger, sql, statuses
 from inkover_staging.columns import Text
 from inkover_staging.models import OPEN, Dataset, Proposal, Status, Tally
+from inkover_staging.tables.carrying import withdraw_misfits
 from inkover_staging.unapplied import unapplied
 
 # A decided proposal's id, key, op and field, and the value that was decided on.
@@ -110,6 +111,8 @@ def requeue(act: Act, proposals: QuerySet[Proposal]) -> int:
         records[table].add(key)
     statuses.move(ids, Status.PENDING, decision=None, final=None, note=None, found=None)
     for table, keys in records.items():
+        if table:
+            withdraw_misfits(table, Proposal.objects.filter(sql.Among("id", ids)))
         datasets = datasets_with_open(act, table) if table else []
         for batch in sql.batched(keys, 5000) if datasets else ():
             resettle(act, datasets, batch)

@@ -11,7 +11,7 @@ from django.db import connection, transaction
 from django.db.models import Count
 
 from inkover_approvals.cells import Cell, Entry, replay
-from inkover_staging import datasets, ledger, sql
+from inkover_staging import alterations, datasets, ledger, sql
 from inkover_staging.models import OPEN, Changeset, LedgerEntry, Op, Proposal, Status, Table, Tally
 
 APPLIED = (Status.APPROVED, Status.CORRECTED)
@@ -40,8 +40,10 @@ def verify() -> Findings:
 
 
 def _histories(table: Table) -> Iterator[tuple[str, list[Any]]]:
-    columns = ("key", "number", "changeset_id", "decision_id", "cause", "writes", "marks", "model_id")
+    columns = ("key", "number", "changeset_id", "decision_id", "cause", "writes", "marks", "model_id", "id")
     rows = LedgerEntry.objects.filter(table=table).order_by("key", "number").values_list(*columns).iterator(2000)
+    if altered := alterations.of(table.pk):
+        rows = ((*r[:5], altered.writes(r[8], r[5]), altered.marks(r[8], r[6]), r[7]) for r in rows)
     return ((key, list(entries)) for key, entries in groupby(rows, lambda row: row[0]))
 
 

@@ -24,7 +24,8 @@ class Keeper:
         self.has_beaten = rivals.any_beaten(act)
         # Where one dataset on a table has all of the changeset's values, their tallies are known without asking.
         used = Tally.objects.filter(changeset=order.changeset).values("dataset_number")
-        on_table = list(Dataset.objects.filter(pk__in=used).values_list("table_id", "id"))
+        # A column that was renamed is tallied under both of its names.
+        on_table = list(Dataset.objects.filter(pk__in=used, table__alterations=[]).values_list("table_id", "id"))
         shared = Counter(table for table, _ in on_table)
         self.sole_dataset = {table: pk for table, pk in on_table if shared[table] == 1 and not order.undoing}
 

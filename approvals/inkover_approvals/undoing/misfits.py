@@ -6,6 +6,7 @@ from inkover_approvals.writing.obstacles import by_shape
 from inkover_approvals.writing.steps import Step, Trouble
 from inkover_staging import sql
 from inkover_staging.columns import Column, Text
+from inkover_staging.shapes import IMPORTED_APP
 
 
 def misfits(steps: Iterable[Step]) -> Iterator[tuple[Step, Trouble]]:
@@ -30,9 +31,12 @@ def _wrong(column: Column, texts: set[Text]) -> dict[Text, str]:
         limit = field.max_length if sql.on_postgres() else None  # SQLite takes any length.
         return wrong | {text: "is now too short for its old value" for text in given if limit and len(text) > limit}
     decode = column.decode if column.many else column.codec.decode
+    imported = field.model._meta.app_label == IMPORTED_APP  # Where "007" would decode, but not as what it was.
     for text in given:
         try:
             decode(text)
+            if imported and column.parse(text) != text:
+                raise ValueError
         except Exception:
             wrong[text] = "has changed its type, which does not take the old value"
     return wrong

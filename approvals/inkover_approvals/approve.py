@@ -10,11 +10,12 @@ from inkover_approvals.applying.judging import Terms
 from inkover_approvals.receipts import Receipt
 from inkover_approvals.selection import Selection, Target, already_decided, check_token, require_second_person, select
 from inkover_audit.log import Actor
-from inkover_staging import datasets
+from inkover_staging import datasets, ledger
 from inkover_staging.changes import parse_typed, sorted_json
 from inkover_staging.columns import Text
-from inkover_staging.errors import Conflict, InvalidInput
-from inkover_staging.models import Op, Proposal, Verb
+from inkover_staging.errors import Conflict, InvalidInput, NotAllowed
+from inkover_staging.models import Changeset, Op, Proposal, Verb
+from inkover_staging.tables.updating import holds_edits
 
 
 def approve(
@@ -60,6 +61,16 @@ def correct_alike(proposals: Target, value: Any, *, actor: Actor, token: int | s
         raise InvalidInput("Pass proposals of values for one field of one dataset.")
     typed = dict.fromkeys((row[0] for row in rows), _typed(Proposal.objects.get(pk=rows[0][0]), value))
     return _apply(Verb.CORRECT, selection, Terms(token=check_token(token), typed=typed), actor, None)
+
+
+def confirm_edits(changeset: Changeset, *, actor: Actor) -> Receipt:
+    """Apply the edits that this person made to an export, as values that they typed. What is stale still waits."""
+    selection = select(changeset, actor=actor, verb="confirm edits")
+    if selection is None or not isinstance(changeset, Changeset) or not holds_edits(changeset):
+        raise InvalidInput("Only the changeset of an edited export can be confirmed. Approve any other.")
+    if changeset.actor_id != actor.pk:
+        raise NotAllowed(f"Only {changeset.actor_name} can confirm these edits. Review them instead.")
+    return _apply(Verb.APPROVE, selection, Terms(replace_answers=True, how=ledger.EDITED), actor, None)
 
 
 def _typed(proposal: Proposal, value: Any) -> Text:

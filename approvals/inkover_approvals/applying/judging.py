@@ -23,6 +23,7 @@ class Terms:
     # Decisions made since the token. What they found in a cell, this person has not seen.
     unseen: Container[int | None] = ()
     typed: Mapping[int, Text] = field(default_factory=dict)
+    how: int = ledger.APPROVED  # EDITED where the person confirms values that they typed into a file.
 
     def covers(self, proposal: Open) -> bool:
         return (

@@ -80,7 +80,7 @@ def apply(applying: Applying, updates: list[Update]) -> list[Update]:
 
 
 def _record(applying: Applying, written: dict[Update, Step]) -> list[Applied]:
-    how = ledger.CORRECTED if applying.terms.typed else ledger.APPROVED
+    how = ledger.CORRECTED if applying.terms.typed else applying.terms.how
     done, add, changeset = [], applying.act.ledger.add, applying.changeset.pk
     for update, step in written.items():
         draft, row, now = Draft(update.head), update.row, step.after or step.values

@@ -45,7 +45,7 @@ class Exported(NamedTuple):
 
 
 def export_table(
-    dataset: str | Dataset,
+    dataset: str | Dataset | BoundDataset,
     file: str | os.PathLike[str] | Writable,
     *,
     actor: Actor,

@@ -13,7 +13,7 @@ from inkover_agents.switches import allow_agents, stop_agents
 from inkover_agents.tools.host import register_tool
 from inkover_agents.workflows.registry import register_stage
 from inkover_approvals.answers import edit, release
-from inkover_approvals.approve import approve, correct
+from inkover_approvals.approve import approve, confirm_edits, correct
 from inkover_approvals.erase import erase
 from inkover_approvals.reject import reject
 from inkover_approvals.rollback import preview_redo, preview_rollback, redo, rollback
@@ -23,22 +23,28 @@ from inkover_staging.effective import read
 from inkover_staging.errors import InkoverError
 from inkover_staging.registry import register
 from inkover_staging.stage import stage
+from inkover_staging.tables.altering import add_column, change_column, delete_table
 from inkover_staging.tables.exporting import export_table
 from inkover_staging.tables.importing import import_table
+from inkover_staging.tables.updating import update_table
 from inkover_staging.tokens import create_token, revoke_token
 from inkover_staging.webhooks.verbs import create_webhook, delete_webhook
 
 __all__ = [
     "InkoverError",
+    "add_column",
     "allow_agents",
     "approve",
     "cases_from_review",
+    "change_column",
+    "confirm_edits",
     "correct",
     "create_token",
     "create_webhook",
     "delete_conversation",
     "delete_note",
     "delete_schedule",
+    "delete_table",
     "delete_webhook",
     "edit",
     "erase",
@@ -71,4 +77,5 @@ __all__ = [
     "stop_agents",
     "stop_run",
     "undo",
+    "update_table",
 ]

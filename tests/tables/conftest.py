@@ -24,3 +24,15 @@ def export(editor):
         return out.getvalue()
 
     return export
+
+
+@pytest.fixture
+def propose(editor):
+    def propose(*changes, approve=False):
+        changeset = api.open_changeset(title="Tidy", actor=editor)
+        api.stage(changeset, "table", changes, actor=editor)
+        if approve:
+            api.approve(changeset, actor=editor)
+        return changeset
+
+    return propose

@@ -3,10 +3,12 @@
 from django.contrib.auth import get_user_model
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import Q
 
 from inkover_audit.log import Actor, EventType
-from inkover_staging import access, fence
+from inkover_staging import access, changesets, fence
 from inkover_staging.changes import explain
+from inkover_staging.commands import OPERATOR
 from inkover_staging.errors import Conflict, InvalidInput, NotAllowed
 from inkover_staging.models import Dataset, Membership, Organization, Role
 
@@ -49,13 +51,15 @@ def set_role(organization: Organization, username: str, role: str | None, *, act
     access.require(actor, organization.pk, Role.OWNER)
     if role is not None and role not in Role.values:
         raise InvalidInput(f"A role is one of: {', '.join(Role.values)}.")
-    users = get_user_model()
-    if (user := users._default_manager.filter(**{users.USERNAME_FIELD: username}).first()) is None:
-        raise InvalidInput(f"There is no user {username!r}. They need an account first.")
+    if access.policy():
+        raise Conflict("Roles come from this project's own access policy, and are changed there.")
+    user = _known_user(username, actor)
     with transaction.atomic():
-        members = {member.user_id: member for member in organization.memberships.select_for_update()}
-        owners = [pk for pk, member in members.items() if member.role == Role.OWNER]
-        if owners == [user.pk] and role != Role.OWNER and not getattr(actor, "is_superuser", False):
+        changesets.tick(organization.pk)  # Two owners who remove each other take turns.
+        access.require(actor, organization.pk, Role.OWNER)
+        members = {member.user_id: member for member in organization.memberships.select_related("user")}
+        owners = [pk for pk, member in members.items() if member.role == Role.OWNER and _can_act(member.user)]
+        if owners == [user.pk] and role != Role.OWNER:
             raise Conflict(f"{username} is the only owner. Make someone else an owner first.")
         member = members.get(user.pk) or Membership(organization=organization, user=user)
         if (member.role or None) != role:
@@ -70,6 +74,26 @@ def set_role(organization: Organization, username: str, role: str | None, *, act
                 organization, actor=actor, organization_id=organization.pk, **about
             )
     return user
+
+
+def _known_user(username: str, actor: Actor) -> Actor:
+    """A user whom the actor may know of: one in no organization, or in one of theirs. The rest seem not to exist."""
+    model = get_user_model()
+    users = model._default_manager.filter(**{model.USERNAME_FIELD: username})
+    if not getattr(actor, "is_superuser", False):
+        shared = Q(inkover_memberships__organization__in=access.organizations_of(actor).values("pk"))
+        users = users.filter(shared | Q(inkover_memberships=None))
+    if (user := users.first()) is None:
+        raise InvalidInput(
+            f"There is no user {username!r} whom you can add. They need an account first; if they are in another "
+            "organization, ask a superuser."
+        )
+    return user
+
+
+def _can_act(user: Actor) -> bool:
+    """The user whom commands act as is an owner too, but nobody can log in as it."""
+    return user.is_active and user.get_username() != OPERATOR
 
 
 def set_four_eyes(dataset: Dataset, on: bool, *, actor: Actor) -> None:

@@ -18,7 +18,7 @@ from django.utils import timezone
 from inkover_approvals.desk.deciding import counted
 from inkover_approvals.models import Mailing
 from inkover_audit.models import Event
-from inkover_staging import sql
+from inkover_staging import access, sql
 from inkover_staging.models import Changeset, Organization, Role, Status, Tally
 
 # Events are left this long: by then they have committed, and someone who is at the desk has had a chance to look.
@@ -88,6 +88,12 @@ def _addresses(organization: Organization) -> list[str]:
     """Those who can decide. In the default organization that takes in superusers, who need no membership."""
     members = organization.memberships.exclude(role=Role.VIEWER).select_related("user")
     users, model = [member.user for member in members], get_user_model()
+    if access.policy():  # It answers for one user at a time, and only staff can open the queue.
+        staff = [
+            user for user in model._default_manager.iterator() if user.is_active and getattr(user, "is_staff", False)
+        ]
+        staff = [user for user in staff if not getattr(user, "is_superuser", False)]
+        users = [user for user in staff if access.role_of(user, organization.pk) not in (None, Role.VIEWER)]
     if organization.slug == Organization.DEFAULT and issubclass(model, PermissionsMixin):
         users += model._default_manager.filter(is_superuser=True)
     return sorted({getattr(user, model.get_email_field_name(), "") or "" for user in users if user.is_active} - {""})

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern
 
-from inkover_staging import administration
+from inkover_staging import access, administration
 from inkover_staging.admin.pages import PageAdmin, attempt, holds
 from inkover_staging.models import Organization, Role
 
@@ -60,7 +60,13 @@ class OrganizationAdmin(PageAdmin):
         organization = self.find(request, object_id)
         members = sorted(organization.memberships.select_related("user"), key=lambda member: member.user.get_username())
         owns = holds(request, organization.pk, Role.OWNER)
-        context = {"organization": organization, "members": members, "owns": owns, "rights": RIGHTS}
+        context = {
+            "organization": organization,
+            "members": members,
+            "owns": owns,
+            "rights": RIGHTS,
+            "policy": access.policy(),
+        }
         return self.render(request, "inkover/organization", organization.name, **context)
 
     history_view = change_view

@@ -10,7 +10,7 @@ from rest_framework.response import Response
 from rest_framework.routers import SimpleRouter
 
 from inkover_approvals import jobs
-from inkover_approvals.approve import correct
+from inkover_approvals.approve import confirm_edits, correct
 from inkover_approvals.models import Job
 from inkover_approvals.receipts import Receipt
 from inkover_approvals.rest_answers import Answers, Decisions
@@ -148,6 +148,12 @@ class Changesets(Reversible):
     def reject(self, request: Request, **kwargs: Any) -> Response:
         """Reject its proposals, or some of them. Later runs are given the reason."""
         return self.decide(Verb.REJECT, Rejecting)
+
+    @action(["POST"], detail=True)
+    @described(ReceiptSerializer)
+    def confirm(self, request: Request, **kwargs: Any) -> Response:
+        """Apply the caller's own edits to an export, as their answers."""
+        return Response(receipt_data(confirm_edits(self.get_object(), actor=request.user), request))
 
 
 class Runs(Reversible):

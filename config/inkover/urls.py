@@ -16,12 +16,15 @@ from inkover_staging.rest.changesets import ProposalViewSet
 from inkover_staging.rest.datasets import DatasetViewSet
 from inkover_staging.rest.errors import no_such_address
 from inkover_staging.rest.log import EventViewSet
+from inkover_staging.rest.tables import TablePreviewViewSet, TableViewSet
 from inkover_staging.rest.tokens import TokenViewSet
 from inkover_staging.webhooks.rest import WebhookViewSet
 
 router = SimpleRouter()
 router.register("datasets", DatasetViewSet, "dataset")
 router.register("datasets", RecordViewSet, "record")
+router.register("tables", TableViewSet, "table")
+router.register("table-previews", TablePreviewViewSet, "table-preview")
 router.register("changesets", StagingViewSet)
 router.register("proposals", ProposalViewSet)
 router.register("agents", AgentViewSet)

@@ -71,6 +71,8 @@ def import_table(
 
 
 def _schema(names: list[str], key: str | None, types: Mapping[str, str]) -> dict[str, Any]:
+    if not isinstance(types, Mapping) or not all(isinstance(part, str) for pair in types.items() for part in pair):
+        raise InvalidInput('Types are given by column, such as {"price": "number"}.')
     declared = {_column(names, name): kind for name, kind in types.items()}
     for name, kind in declared.items():
         if kind not in imported.TYPES:

@@ -1,0 +1,43 @@
+"""An export as an HTTP response."""
+
+import io
+import tempfile
+from collections.abc import AsyncIterator
+from typing import IO, Any
+
+from asgiref.sync import sync_to_async
+from django.core.handlers.asgi import ASGIRequest
+from django.http import FileResponse, HttpRequest
+
+from inkover_staging.datasets import BoundDataset
+from inkover_staging.tables.exporting import FORMATS, export_table
+
+
+def download(
+    request: HttpRequest, dataset: BoundDataset, *, format: str, mark: bool = False, **options: Any
+) -> FileResponse:
+    """It is written whole first, so that a fault is an error and never a file cut short.
+
+    `mark` starts a CSV file with a byte-order mark, without which Excel does not read it as UTF-8.
+    """
+    file = tempfile.TemporaryFile()  # noqa: SIM115 (The response closes it.)
+    try:
+        text = io.TextIOWrapper(file, "utf-8-sig" if mark else "utf-8", newline="") if format == "csv" else None
+        export = export_table(dataset, text or file, format=format, **options)
+        if text:
+            text.detach()
+    except BaseException:
+        file.close()
+        raise
+    file.seek(0)
+    name = f"{dataset.name}-export-{export.id}.{format}"
+    response = FileResponse(file, as_attachment=True, filename=name, content_type=FORMATS[format])
+    response["Inkover-Export"] = export.id
+    if isinstance(request, ASGIRequest):  # Django would read a plain file into memory first.
+        response.streaming_content = _chunks(file)
+    return response
+
+
+async def _chunks(file: IO[bytes]) -> AsyncIterator[bytes]:
+    while chunk := await sync_to_async(file.read)(1 << 18):
+        yield chunk

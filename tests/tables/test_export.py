@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from inkover import api
 from inkover_staging import errors
-from inkover_staging.tables import exporting, formulas
+from inkover_staging.tables import exporting
 from tests import needs
 from tests.shop.models import Account, Product, Tag
 

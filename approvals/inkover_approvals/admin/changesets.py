@@ -8,6 +8,7 @@ from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 
 from inkover_approvals import jobs
+from inkover_approvals.admin.edits import EditsPage
 from inkover_approvals.admin.replies import reply
 from inkover_approvals.desk.items import run_url
 from inkover_approvals.desk.receipt_lines import sections
@@ -16,12 +17,13 @@ from inkover_approvals.receipts import Receipt
 from inkover_approvals.rollback import preview_redo, preview_rollback
 from inkover_staging import changesets
 from inkover_staging.admin.base import organizations
-from inkover_staging.admin.pages import PageAdmin, attempt, holds
+from inkover_staging.admin.pages import attempt, holds
 from inkover_staging.models import Changeset, Decision, Role, Status, Tally, Verb
+from inkover_staging.tables.updating import holds_edits
 
 
 @admin.register(Changeset)
-class ChangesetAdmin(PageAdmin):
+class ChangesetAdmin(EditsPage):
     list_display = ["title", "agent", "proposals", "started_by", "at"]
     search_fields = ["title", "agent_name", "actor_name"]
     ordering = ["-pk"]
@@ -64,6 +66,7 @@ class ChangesetAdmin(PageAdmin):
             counts=[
                 (status, label.capitalize(), counts[status]) for status, label in Status.choices if status in counts
             ],
+            own_edits=changeset.actor_id == request.user.pk and holds_edits(changeset),
             pending=counts.get(Status.PENDING),
             decisions=decisions[:50],
             checks=changeset.spot_checks.defer("strata").order_by("-pk")[:20],

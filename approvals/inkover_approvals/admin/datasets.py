@@ -18,16 +18,18 @@ from inkover_approvals.desk.names import Names
 from inkover_approvals.selection import bind
 from inkover_staging import administration, datasets, effective
 from inkover_staging.admin.base import organizations
-from inkover_staging.admin.pages import PageAdmin, attempt, holds
+from inkover_staging.admin.pages import attempt, holds
+from inkover_staging.admin.tables import TablePages
 from inkover_staging.changes import digest
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.effective import Record
 from inkover_staging.errors import Conflict, InvalidInput, NotFound
 from inkover_staging.models import Dataset, Role, Status, Tally
+from inkover_staging.shapes import IMPORTED_APP
 
 
 @admin.register(Dataset)
-class DatasetAdmin(PageAdmin):
+class DatasetAdmin(TablePages):
     list_display = ["name", "organization", "source", "to_review", "four_eyes"]
     list_select_related = ["organization", "table"]
     search_fields = ["name"]
@@ -36,6 +38,7 @@ class DatasetAdmin(PageAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         tallies = Tally.objects.filter(dataset_number=OuterRef("pk"), status=Status.PENDING).values("status")
         found = super().get_queryset(request).select_related(*self.list_select_related)
+        found = found.exclude(schema__isnull=True, table__label__startswith=f"{IMPORTED_APP}.")  # Deleted ones.
         return found.annotate(pending=Subquery(tallies.annotate(total=Sum("count")).values("total")))
 
     def source(self, dataset: Dataset) -> str:
@@ -57,7 +60,9 @@ class DatasetAdmin(PageAdmin):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         for organization in organizations(request)[:100]:
             datasets.datasets_in(organization)  # A registered model gets its row on first use.
-        return super().changelist_view(request, {"title": "Datasets"})
+        return super().changelist_view(
+            request, {"title": "Datasets", "uploads": organizations(request, Role.EDITOR).exists()}
+        )
 
     def _bound(self, request: HttpRequest, pk: Any) -> BoundDataset:
         return datasets.bind(self.find(request, pk))
@@ -71,7 +76,15 @@ class DatasetAdmin(PageAdmin):
             page = grid.page(dataset, request.GET)
         except (NotFound, InvalidInput):
             raise Http404 from None
-        return self.render(request, "inkover/grid", row.name, dataset=dataset, grid=page, queue_url=_queue_url(row))
+        return self.render(
+            request,
+            "inkover/grid",
+            row.name,
+            dataset=dataset,
+            grid=page,
+            queue_url=_queue_url(row),
+            edits=holds(request, row.organization_id, Role.EDITOR),
+        )
 
     history_view = change_view
 

@@ -8,7 +8,7 @@ import orjson
 from inkover_approvals import cells
 from inkover_approvals.desk import values
 from inkover_approvals.desk.names import Names, is_whole
-from inkover_staging import ledger
+from inkover_staging import alterations, ledger
 from inkover_staging.columns import Column, Text
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.models import Changeset, LedgerEntry, Verb
@@ -41,8 +41,12 @@ def of(dataset: BoundDataset, key: str, column: Column, live: Text) -> list[Line
     """Newest first, from the record's latest entries."""
     entries = LedgerEntry.objects.filter(table=dataset.row.table_id, key=key).select_related("decision", "changeset")
     latest = list(entries.order_by("-number")[:ENTRIES])[::-1]
+    altered = alterations.of(dataset.row.table_id)
     parsed = [
-        cells.Entry(e.number, e.changeset_id, e.decision_id, e.cause, orjson.loads(e.writes or "null")) for e in latest
+        cells.Entry(
+            e.number, e.changeset_id, e.decision_id, e.cause, orjson.loads(altered.writes(e.pk, e.writes) or "null")
+        )
+        for e in latest
     ]
     cell = cells.replay(parsed).get(column.name)
     lifted = {write.number for write in cell.writes if not cell.stands(write)} if cell else set()

@@ -117,7 +117,7 @@ class TablePages(PageAdmin):
             return self.render(request, "inkover/tables/upload", f"Update {dataset.name} from a file", **context)
         try:
             sent, hints = _sent(request)
-            what = {"export": sent["export"] or None, "deletes": "deletes" in request.POST}
+            what: Any = {"export": sent["export"] or None, "deletes": "deletes" in request.POST}
             result = update_table(dataset, sent["file"], actor=request.user, **what, **hints)
         except REFUSALS as error:
             return JsonResponse(_refusal(error))

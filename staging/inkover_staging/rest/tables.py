@@ -102,6 +102,10 @@ class TablePreviewViewSet(ApiViewSet):
 class TableViewSet(ByDataset):
     parser_classes = [UploadParser]
 
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        """An export's caller may accept only the file's type. An error is JSON all the same."""
+        return super().perform_content_negotiation(request, force=True)
+
     @described({201: ImportedSerializer}, body=Importing)
     def create(self, request: Request) -> Response:
         """Make a dataset from a file."""
@@ -141,5 +145,5 @@ class TableViewSet(ByDataset):
     @described({(200, kind): bytes for kind in FORMATS.values()}, query=Exporting)
     def export(self, request: Request, name: str) -> Any:
         """Any dataset as CSV or XLSX."""
-        options = {"format": "csv"} | self.query(Exporting)
+        options: Any = {"format": "csv"} | self.query(Exporting)
         return download(request._request, self.dataset(name), actor=request.user, **options)

@@ -59,4 +59,5 @@ def _replace(copies: dict[int, Proposal]) -> None:
     Proposal.objects.bulk_create(copies.values())
     statuses.count(Counter((p.changeset_id, p.dataset_id or 0, p.field, p.status) for p in copies.values()))
     beaten = Proposal.objects.filter(sql.Among("decided_by", copies), decided_by__isnull=False)
-    statuses.annotate(["decided_by_id"], [(copies[by].pk, pk) for pk, by in beaten.values_list("pk", "decided_by")])
+    links = [(copies[by].pk, pk) for pk, by in beaten.values_list("pk", "decided_by") if by]
+    statuses.annotate(["decided_by_id"], links)

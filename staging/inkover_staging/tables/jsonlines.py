@@ -30,7 +30,8 @@ _decode = json.JSONDecoder(
 
 def read_json_lines(file: io.BufferedReader, *, encoding: str | None = None) -> Sheet:
     """It goes through the file twice, since any line may bring a new column."""
-    start, keys = file.tell(), {}
+    start = file.tell()
+    keys: dict[str, Any] = {}
     for _, record in _records(lines := Lines(file, encoding, [])):
         keys |= record
         if len(keys) > MAX_COLUMNS:

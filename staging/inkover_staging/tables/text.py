@@ -66,7 +66,8 @@ class Lines:
             return  # UTF-8, at least in part.
         import chardet  # Slow to load, and seldom needed.
 
-        data, scores = _bytes(sample[:100_000]), {}
+        data = _bytes(sample[:100_000])
+        scores: dict[str, tuple[float, str]] = {}  # By what the bytes read as.
         for guess in chardet.detect_all(data, ignore_threshold=True, include_encodings=CODE_PAGES):
             if name := guess["encoding"]:
                 scores.setdefault(data.decode(name, "replace"), (guess["confidence"], name))

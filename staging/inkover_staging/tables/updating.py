@@ -58,7 +58,7 @@ def update_table(
         datasets.require_current(found)
         title = f"{actor.get_username()}'s edits to {found.name}" if event else f"A newer file for {found.name}"
         changeset = changesets.open_changeset(title=title, actor=actor, organization=found.organization)
-        comparison = _Comparison(found, sheet, event and Original(found.row, event))
+        comparison = _Comparison(found, sheet, Original(found.row, event) if event else None)
         outcomes = stage(changeset, found, comparison.changes(deletes), actor=actor)
         if wrong := next((outcome for outcome in outcomes if outcome.status == "invalid"), None):
             raise InvalidInput(f"Record {wrong.key}: {wrong.reason}")

@@ -89,6 +89,14 @@ class StepSerializer(Shown):
         return super().get_fields() | {"data": serializers.JSONField(allow_null=True)}
 
 
+class StreamEventSerializer(serializers.Serializer):
+    id = serializers.CharField(required=False, help_text="Send it as Last-Event-ID to go on from there.")
+    event = serializers.CharField()
+
+    def get_fields(self) -> dict[str, Any]:
+        return super().get_fields() | {"data": serializers.CharField(help_text="JSON.")}
+
+
 class StepPages(Pages):
     ordering = "number"
 
@@ -120,7 +128,7 @@ class RunViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewSet):
         return self.get_paginated_response(StepSerializer(page, many=True).data)
 
     @action(detail=True, renderer_classes=[JsonRenderer, EventsRenderer])
-    @described({(200, "text/event-stream"): str})
+    @described({(200, "text/event-stream"): StreamEventSerializer})
     def events(self, request: Request, pk: str) -> StreamingHttpResponse:
         run, after = self.get_object(), request.headers.get("Last-Event-ID") or request.query_params.get("after", "0")
         if not after.isdecimal() or len(after) > 9:

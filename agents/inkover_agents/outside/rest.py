@@ -12,11 +12,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from inkover_agents import schemas
-from inkover_agents.models import Run, StepKind
+from inkover_agents.models import StepKind
 from inkover_agents.outside import runs as outside
 from inkover_agents.runtime.journal import Journal
 from inkover_agents.tools import filters
-from inkover_staging import access, changesets, effective, garbage, stage
+from inkover_staging import access, changesets, effective, garbage, sql, stage
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.errors import ChangesetClosed, InvalidInput, NotAllowed, NotFound
 from inkover_staging.models import Changeset, Role, Token
@@ -93,7 +93,7 @@ class StagingViewSet(ChangesetViewSet):
         changeset, given = self._own(), self.body(Staging)
         dataset = self.dataset(given["dataset"], changeset.organization)
         if token := self.agent_token:
-            outcomes = _stage_in_run(token, outside.resume(token, changeset), dataset, given["changes"])
+            outcomes = _stage_in_run(token, changeset, dataset, given["changes"])
         else:
             outcomes = stage.stage(changeset, dataset, given["changes"], actor=request.user)
         listed = [{"status": status, "reason": why, "key": key, "field": name} for status, why, key, name in outcomes]
@@ -116,10 +116,13 @@ def _refuse_a_runs(changeset: Changeset, token: Token | None) -> None:
         raise NotAllowed("This changeset belongs to a run, and holds only that run's work. Open one of your own.")
 
 
-def _stage_in_run(token: Token, run: Run, dataset: BoundDataset, changes: list[Any]) -> list[Outcome]:
-    journal, who = Journal(run), {"agent_name": run.changeset.agent_name}
+def _stage_in_run(token: Token, changeset: Changeset, dataset: BoundDataset, changes: list[Any]) -> list[Outcome]:
     with outside.within_limit(token):
-        changesets.tick(run.organization_id)  # First, as every staging and decision does.
+        # The organization, the changeset, then the run: the order in which deciding and stopping take them.
+        changesets.tick(changeset.organization_id)
+        Changeset.objects.select_for_update(no_key=sql.on_postgres()).get(pk=changeset.pk)
+        run = outside.resume(token, changeset)
+        journal, who = Journal(run), {"agent_name": changeset.agent_name}
         data = {"tool": "stage", "arguments": {"dataset": dataset.name, "changes": changes}}
         step = journal.write(**who, kind=StepKind.TOOL_CALL, label="Calling stage", data=data)
         outcomes = stage.stage(run.changeset, dataset, changes, actor=token.user, step=step.pk)

@@ -105,7 +105,9 @@ class Operation(openapi.AutoSchema):
 
     def _map_basic_serializer(self, serializer: Any, direction: Any) -> Any:
         closed = {"additionalProperties": False} if isinstance(serializer, Body) else {}
-        return {**super()._map_basic_serializer(serializer, direction), **closed}
+        mapped = super()._map_basic_serializer(serializer, direction)
+        mapped.pop("description", None)  # It would be the docstring of a base class.
+        return {**mapped, **closed}
 
 
 class Endpoints(generators.EndpointEnumerator):

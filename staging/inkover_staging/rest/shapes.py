@@ -52,11 +52,11 @@ class Shown(serializers.ModelSerializer):
     def get_fields(self) -> dict[str, Any]:
         fields = super().get_fields()
         for field in fields.values():
-            field.read_only, field.required = True, False
+            field.read_only, field.required, field.validators = True, False, []
             if isinstance(field, serializers.DateTimeField):
                 field.format = ISO_8601
             elif isinstance(field, serializers.IntegerField):
-                vars(field)["coerce_to_string"] = False
+                vars(field).update(coerce_to_string=False, min_value=None, max_value=None)
         return fields
 
 

@@ -15,7 +15,7 @@ from inkover_approvals.desk.receipt_lines import sections
 from inkover_approvals.models import Job
 from inkover_approvals.receipts import Receipt
 from inkover_approvals.rollback import preview_redo, preview_rollback
-from inkover_staging import changesets
+from inkover_staging import changesets, origins
 from inkover_staging.admin.base import organizations
 from inkover_staging.admin.pages import attempt, holds
 from inkover_staging.models import Changeset, Decision, Role, Status, Tally, Verb
@@ -90,7 +90,8 @@ class ChangesetAdmin(EditsPage):
         title = f"{verb.label.capitalize()} “{changeset.title}”"
         about = self._about(request, changeset) | {"verb": verb.label.capitalize(), "redo": verb == Verb.REDO}
         if request.method == "POST":
-            result = attempt(request, jobs.submit, verb, changeset, restore=ticks, token=sent.get("token", ""))
+            pause = {"pause_schedule": True} if verb == Verb.ROLL_BACK and "pause_schedule" in sent else {}
+            result = attempt(request, jobs.submit, verb, changeset, restore=ticks, token=sent.get("token", ""), **pause)
             if isinstance(result, Receipt) and result.decision:
                 return redirect("admin:inkover_receipt", result.decision.pk)
             if isinstance(result, Receipt):
@@ -106,6 +107,7 @@ class ChangesetAdmin(EditsPage):
         lines = sections(preview, changeset.organization, request.GET, set(ticks))
         listed = {line["item"].proposal for section in lines if section.name == "ticked" for line in section.lines}
         unlisted = [pk for pk in ticks if pk not in listed]
+        about |= {"schedule": origins.schedule_of(changeset), "pausing": "pause_schedule" in sent}
         return self.render(request, "inkover/rollback", title, **about, receipt=preview, sections=lines, ticks=unlisted)
 
     def receipt_view(self, request: HttpRequest, pk: int) -> HttpResponse:

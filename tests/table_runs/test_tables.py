@@ -12,7 +12,7 @@ from inkover_staging import changesets
 from tests.model_server import both_providers, error, say
 from tests.shop.models import Product
 from tests.table_runs import cleaner
-from tests.table_runs.conftest import sent, table
+from tests.table_runs.conftest import overwrite, sent, table
 
 
 @api.register_stage
@@ -106,6 +106,14 @@ def test_a_model_that_never_answers_usably_fails_the_run_early(model, beers, tid
     model.script("No.")
     run = tidy()
     assert run.status == "failed" and "all failed" in run.reason and len(model.requests) <= 16 * 3
+
+
+def test_a_run_fails_if_all_of_its_records_do_unless_they_failed_before(model, beers, tidy):
+    dataset = beers(3)
+    tidy()
+    overwrite(dataset, 2, city="Moved")
+    model.script("No.")
+    assert [tidy().status, tidy().output["failed_keys"]] == ["failed", ["2"]]
 
 
 def test_the_size_of_a_batch_is_tried_once_and_remembered(model, beers, tidy):

@@ -21,7 +21,8 @@ from inkover_agents.tables.planning import Planner
 from inkover_agents.workflows.schema import Stage
 from inkover_staging import changesets
 
-INVITE_SECONDS = 1
+# It invites other workers ever less often, since without any the messages only wait in the queue.
+INVITE_SECONDS, MAX_INVITE_SECONDS = 1, 10
 MAX_LISTED_FAILURES = 20
 
 _here: set[tuple[int, Any]] = set()
@@ -42,7 +43,7 @@ def present(pass_id: int, lease: Any) -> Iterator[bool]:
 
 
 class _Leading(Shift):
-    invited = 0.0
+    invite_at, invitations = 0.0, 0
 
     def is_over(self) -> bool:
         return not self.questions.exists()
@@ -50,8 +51,9 @@ class _Leading(Shift):
     def idle(self) -> None:
         self.dismiss_the_dead()
         in_worker = bool(current_task) and not current_task.request.called_directly
-        if in_worker and not self.exhausted and time.monotonic() - self.invited > INVITE_SECONDS:
-            self.invited = time.monotonic()
+        if in_worker and not self.exhausted and time.monotonic() > self.invite_at:
+            self.invitations += 1
+            self.invite_at = time.monotonic() + min(INVITE_SECONDS + self.invitations // 20, MAX_INVITE_SECONDS)
             if self.crews.count() * 2 <= self.concurrency:
                 with suppress(Exception):  # Without a broker it does the work itself.
                     arguments = [self.pass_id, str(self.context.run.lease)]
@@ -92,9 +94,17 @@ def _work(asker: Asker, row: Pass) -> None:
         row.save(update_fields=["rest"])
 
 
+def _failed_before(row: Pass) -> bool:
+    """A few records that never work must not fail every night's run, and so pause its schedule."""
+    earlier = Pass.objects.filter(run__agent=row.run.agent_id, recipe=row.recipe, pk__lt=row.pk).order_by("pk").last()
+    if earlier is None or not row.skipped:
+        return False
+    return not row.errands.exclude(key__in=earlier.errands.exclude(error=None).values("key")).exists()
+
+
 def _result(row: Pass) -> dict[str, Any]:
     failures = list(row.errands.order_by("pk").values_list("key", "error")[:MAX_LISTED_FAILURES])
-    if row.failed and not row.done and not row.skipped:
+    if row.failed and not row.done and not _failed_before(row):
         raise Failed(f"The model gave no usable answer for any record. {failures[0][1] if failures else ''}")
     extras = {"skipped": row.skipped, "failed": row.failed, "failed_keys": [key for key, _ in failures]}
     return {"records": row.records, **row.outcomes} | {name: part for name, part in extras.items() if part}

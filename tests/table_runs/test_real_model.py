@@ -3,7 +3,6 @@
 import csv
 import os
 import random
-import time
 from pathlib import Path
 
 import pytest
@@ -45,14 +44,12 @@ def test_a_real_model_tidies_beers_and_default_batching_costs_no_accuracy(transa
     settings.INKOVER_AGENTS = {"models": {"default": local}}
     f1 = {}
     for way, batch in (("default", {}), ("unbatched", {"batch": 1}), ("forced-8", {"batch": 8})):
-        began, workflow = time.monotonic(), [DEFINITION["workflow"][0] | batch]
+        workflow = [DEFINITION["workflow"][0] | batch]
         run = api.start_run(
             api.save_agent(DEFINITION | {"name": way, "workflow": workflow}, actor=owner), actor=owner, wait=True
         )
         [stage] = progress.of(run)
-        print(
-            f"\n{way}: {run.status}, {stage.batch} at a time, {run.model_calls} calls, {stage.failed} failed, {time.monotonic() - began:.0f} s"
-        )
+        print(f"\n{way}: {run.status}, {stage.batch} at a time, {run.model_calls} calls, {stage.failed} failed")
         for name in FIELDS:
             precision, recall, f1[way, name] = scores(run, pairs, name)
             print(f"  {name}: precision {precision:.3f}, recall {recall:.3f}, F1 {f1[way, name]:.3f}")

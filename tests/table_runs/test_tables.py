@@ -119,7 +119,7 @@ def test_a_run_fails_if_all_of_its_records_do_unless_they_failed_before(model, b
 def test_the_size_of_a_batch_is_tried_once_and_remembered(model, beers, tidy):
     beers(80)
     assert tidy().output == {"records": 80, "pending": 160}
-    assert sizes(model) == [1] * 16 + [32, 32, 32]
+    assert sizes(model) == [1] * 16 + [8, 32, 32, 32]
     del model.requests[:]
     tidy(how={"afresh": True})
     assert sizes(model) == [32, 32, 16]

@@ -41,12 +41,14 @@ class Asker:
             prompt = self.context.log(StepKind.PROMPT, f"Stage {job.name} read its instructions", data, key="prompt")
         self.prompt, self.wire = prompt.pk, Wire(job, prompt.data["lessons"])
         self.thinks = self.has_worked = False
-        self.failures = 0
+        self.failures = self.usual_answer = 0
         self.lock = threading.Lock()
         self.meters: dict[int, Counter[str]] = defaultdict(Counter)  # By the size of the batch.
 
     def answer_tokens(self, shown: Shown) -> int:
-        return estimate_tokens({name: shown[name] for name in self.job.written}) + 20 + 40 * self.wire.quotes
+        """By the values that are there, or by earlier answers, which tell more where fields are empty."""
+        values = estimate_tokens({name: shown[name] for name in self.job.written})
+        return max(values + 15 * self.wire.explains + 40 * self.wire.quotes, self.usual_answer)
 
     def fitting(self, questions: Questions) -> Questions:
         """The first of them, as many as one call has room for."""
@@ -104,7 +106,7 @@ class Asker:
 
     def _call(self, request: Request, batch: list[Shown], *, roomy: bool = False) -> Reply:
         # A tight cap keeps the reservations of calls in flight small, and ends a model that rambles.
-        cap = None if roomy or self.thinks else 3 * sum(map(self.answer_tokens, batch)) + 500
+        cap = None if roomy or self.thinks else 2 * sum(map(self.answer_tokens, batch)) + 300
         label = f"Stage {self.job.name} asked about {len(batch)} record{'s' * (len(batch) > 1)}"
         given, began = {"after_step": self.prompt, "messages": request.messages[-1:]}, time.monotonic()
         try:
@@ -121,6 +123,8 @@ class Asker:
         used: Any = {"input": reply.input_tokens, "output": reply.output_tokens, "seconds": time.monotonic() - began}
         with self.lock:
             self.meters[len(batch)].update(used, questions=len(batch))
+            said = estimate_tokens(reply.text) // len(batch)
+            self.usual_answer = max(said, (3 * self.usual_answer + said) // 4)
         return reply
 
     def _checked(self, shown: Shown, finding: Finding, reply: Reply) -> Finding:

@@ -77,11 +77,13 @@ class Shift:
         if leases.draining():
             self.halt = self.halt or Draining()
         landed = [future for future in self.flying if future.done()]
-        for future in landed:
-            self._land(future)
         waited = time.monotonic() - self.beaten
         if landed or not self.flying or waited > min(1, self.context.settings.lease_seconds / 4):
-            for questions in self._claim():
+            with self._locked():
+                for future in landed:
+                    self._land(future)
+                batches = self._claim()
+            for questions in batches:
                 findings: Findings = {}
                 self.flying[_start(pool, self.asker.answer, questions, findings)] = (questions, findings)
         return bool(self.flying) or not (self.halt or self.is_over())
@@ -97,13 +99,15 @@ class Shift:
 
     def _land(self, future: "futures.Future[None]") -> None:
         questions, findings = self.flying.pop(future)
-        with self._locked():
-            if findings:
-                keeping.keep(self.job, self.pass_id, questions, findings)
-            if unanswered := questions.keys() - findings.keys():
-                self.questions.filter(number__in=unanswered).update(crew=None)
-        self.kept(questions, findings)
         error = future.exception()
+        try:
+            with transaction.atomic():
+                keeping.keep(self.job, self.pass_id, questions, findings)
+        except Stopped as full:  # The limit on changes. Other batches may still fit.
+            self.halt, error, findings = self.halt or full, None, {}
+        if unanswered := questions.keys() - findings.keys():
+            self.questions.filter(number__in=unanswered).update(crew=None)
+        self.kept(questions, findings)
         if isinstance(error, Stopped) and self.crowded:
             # Calls in flight reserve the most that they can use. One at a time, the budget may go further.
             self.concurrency = 1
@@ -113,21 +117,20 @@ class Shift:
     def _claim(self) -> list[Questions]:
         batches: list[Questions] = []
         self.beaten = time.monotonic()
-        with self._locked():
-            others = dict(self.crews.exclude(pk=self.crew).values_list("pk", "calls"))
-            share = -(-self.concurrency // (len(others) + 1))
-            room = min(share, self.concurrency - sum(others.values())) - len(self.flying)
-            while len(batches) < room and not self.halt and self.wants_more():
-                waiting = self.questions.filter(crew=None).order_by("number").values_list("number", "shown")
-                batch = self.asker.fitting(dict(waiting[: self.size]))
-                self.exhausted = not batch
-                if self.exhausted:
-                    break
-                self.questions.filter(number__in=batch).update(crew=self.crew)
-                batches.append(batch)
-                self.claimed += len(batch)
-            calls = len(self.flying) + len(batches)
-            self.crews.filter(pk=self.crew).update(calls=calls)
+        others = dict(self.crews.exclude(pk=self.crew).values_list("pk", "calls"))
+        share = -(-self.concurrency // (len(others) + 1))
+        room = min(share, self.concurrency - sum(others.values())) - len(self.flying)
+        while len(batches) < room and not self.halt and self.wants_more():
+            waiting = self.questions.filter(crew=None).order_by("number").values_list("number", "shown")
+            batch = self.asker.fitting(dict(waiting[: self.size]))
+            self.exhausted = not batch
+            if self.exhausted:
+                break
+            self.questions.filter(number__in=batch).update(crew=self.crew)
+            batches.append(batch)
+            self.claimed += len(batch)
+        calls = len(self.flying) + len(batches)
+        self.crews.filter(pk=self.crew).update(calls=calls)
         if batches:
             self.crowded = calls + sum(others.values()) > 1 or (self.concurrency > 1 and bool(others))
         return batches

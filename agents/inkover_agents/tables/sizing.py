@@ -11,9 +11,8 @@ from inkover_agents.schemas import BadAnswer
 from inkover_agents.tables.asking import Asker, Findings, Questions
 from inkover_agents.tables.crews import Shift
 from inkover_agents.tables.wire import Finding
-from inkover_staging import sql
 
-SIZES = (32, 8)
+SMALL, LARGE = 8, 32
 SAMPLE, MAX_SAMPLE = 16, 64
 # Agreeing that nothing changes says little, so the sample grows until this many records change.
 CHANGED = 6
@@ -51,31 +50,37 @@ def settle(asker: Asker, row: Pass) -> None:
         sample = _Sampling(asker, row.pk)
         sample.work()
         waiting = Question.objects.filter(within=row.pk).order_by("number").values_list("number", "shown")
-        filler = dict(waiting[: SIZES[0]])
+        filler = dict(waiting[:LARGE])
         row.size = 1
         if sample.found and (len(filler) > SAMPLE or row.rest):
-            row.size = next((size for size in SIZES if _holds(asker, sample, filler, size)), 1)
-            row.probed = len(sample.found) + len(filler) >= SIZES[0]
+            row.size = _largest(asker, sample, filler)
+            row.probed = len(sample.found) + len(filler) >= LARGE
             label = f"Stage {job.name} takes {row.size} record{'s' * (row.size > 1)} at a time"
             job.context.log(StepKind.STAGE, label, {"batch": row.size, "compared": len(sample.found)})
     row.save(update_fields=["size", "probed"])
 
 
-def _holds(asker: Asker, sample: _Sampling, filler: Questions, size: int) -> bool:
+def _largest(asker: Asker, sample: _Sampling, filler: Questions) -> int:
+    """A small batch comes first: a model that cannot do batches would ramble through a large one for minutes."""
     telling = sorted(sample.found, key=lambda number: not sample.found[number].values)[:SAMPLE]
+    if not _holds(asker, sample, telling[:SMALL], filler, SMALL):
+        return 1
+    if _holds(asker, sample, telling, filler, LARGE):
+        return LARGE
+    return SMALL if _holds(asker, sample, telling[SMALL:] or telling, {}, SMALL) else 1
+
+
+def _holds(asker: Asker, sample: _Sampling, telling: list[int], filler: Questions, size: int) -> bool:
     # The known ones go last, where a model is likeliest to slip.
     numbers = [*list(filler)[: max(size - len(telling), 0)], *sorted(telling)]
-    questions, slips = filler | sample.asked, 0
-    for part in sql.batched(numbers, size):
-        batch = dict(reversed(asker.fitting({number: questions[number] for number in reversed(part)}).items()))
-        try:
-            found = asker.together(batch)
-        except BadAnswer:
-            return False
-        slips += sum(_gist(found[n]) != _gist(sample.found[n]) for n in found.keys() & sample.found.keys())
-        if slips > sum(bool(sample.found[number].values) for number in telling) // SAMPLE:
-            return False
-    return True
+    questions = filler | sample.asked
+    batch = dict(reversed(asker.fitting({number: questions[number] for number in reversed(numbers)}).items()))
+    try:
+        found = asker.together(batch)
+    except BadAnswer:
+        return False
+    slips = sum(_gist(found[number]) != _gist(sample.found[number]) for number in found.keys() & telling)
+    return slips <= sum(bool(sample.found[number].values) for number in telling) // SAMPLE
 
 
 def _gist(finding: Finding) -> Any:

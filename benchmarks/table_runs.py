@@ -122,6 +122,7 @@ def main(peer_records: int = 400) -> None:
         os.environ.pop(name, None)
     django.setup()
     call_command("migrate", verbosity=0)
+    chat_model().invoke([("user", json.dumps(dict.fromkeys(cleaner.FIELDS, "")))])  # No side pays for the imports.
     with Path(os.environ["INKOVER_TEST_DATA"], "beers/dirty.csv").open() as file:
         rows = list(csv.DictReader(file))
     for title, fields in (("beers", cleaner.FIELDS), ("beers with their ids, so no repeats", ["id", *cleaner.FIELDS])):

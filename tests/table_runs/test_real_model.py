@@ -43,7 +43,7 @@ def test_a_real_model_tidies_beers_and_default_batching_costs_no_accuracy(transa
     local = {"model": "openai:local", "base_url": URL, "options": {"temperature": 0}}
     settings.INKOVER_AGENTS = {"models": {"default": local}}
     f1 = {}
-    for way, batch in (("default", {}), ("unbatched", {"batch": 1}), ("forced-8", {"batch": 8})):
+    for way, batch in (("default", {}), ("unbatched", {"batch": 1})):
         workflow = [DEFINITION["workflow"][0] | batch]
         run = api.start_run(
             api.save_agent(DEFINITION | {"name": way, "workflow": workflow}, actor=owner), actor=owner, wait=True

@@ -1,6 +1,7 @@
 """Who sees and does what, on every page."""
 
 import csv
+from functools import partial
 
 import pytest
 from django.contrib import admin
@@ -112,8 +113,10 @@ def test_only_an_owner_gives_roles_and_the_last_one_stays(client, organization, 
     assert "Waiting for review" not in client.get("/admin/").text
 
 
-def test_a_host_keeps_its_own_index(desk, monkeypatch):
-    monkeypatch.setattr(admin.site, "index_template", None)
+def test_a_host_keeps_its_own_index(desk, request):
+    # The site is a lazy object, which monkeypatch does not put back as it was.
+    request.addfinalizer(partial(setattr, admin.site, "index_template", admin.site.index_template))
+    admin.site.index_template = None
     index = desk.client.get("/admin/").text
     assert "Recent actions" in index and reverse("admin:inkover_home") in index
     assert "Nothing is waiting" in desk.client.get(reverse("admin:inkover_home")).text

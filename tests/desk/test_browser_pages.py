@@ -120,14 +120,15 @@ def test_a_live_run_and_the_stop_switch(visit, model, shop, owner):
     assert not Switch.objects.exists()
 
 
-def test_giving_a_role_four_eyes_and_the_audit_log(visit, shop, owner, outsider, organization):
+def test_giving_a_role_four_eyes_and_the_audit_log(visit, shop, owner, organization):
+    colleague = type(owner).objects.create_user("colleague", is_staff=True)
     approved(owner, "products", update(shop.lamp, price=12))
     page = visit(owner, f"/admin/inkover_staging/organization/{organization.pk}/change/")
-    page.get_by_label("Username").fill("outsider")
+    page.get_by_label("Username").fill("colleague")
     button(page, "Give the role").click()
-    expect(page.get_by_label("Role of outsider")).to_have_value("reviewer")
+    expect(page.get_by_label("Role of colleague")).to_have_value("reviewer")
     accessible(page)
-    assert Membership.objects.get(user=outsider, organization=organization).history.get().history_user == owner
+    assert Membership.objects.get(user=colleague, organization=organization).history.get().history_user == owner
     page.goto(f"/admin/inkover_staging/dataset/{Dataset.objects.get(name='products').pk}/rules/")
     button(page, "Switch on").click()
     expect(button(page, "Switch off")).to_be_visible()
@@ -135,7 +136,7 @@ def test_giving_a_role_four_eyes_and_the_audit_log(visit, shop, owner, outsider,
     button(page, "Release these fields").click()
     expect(page.locator(".messagelist")).to_contain_text("Released 1 answer.")
     page.goto("/admin/inkover_audit/event/")
-    page.locator("#searchbar").fill("outsider")
+    page.locator("#searchbar").fill("colleague")
     page.keyboard.press("Enter")
     expect(page.locator("#result_list tbody tr")).to_have_count(1)
     accessible(page)

@@ -53,3 +53,11 @@ def test_a_fault_ends_in_a_message(organization, arguments, message):
 
 def test_create_token_prints_a_token_for_that_user(viewer):
     assert find_token(run("create_token", "viewer").strip()).user == viewer
+
+
+def test_update_table_stages_the_edits_to_a_workbook_export(file, tmp_path):
+    run("import_table", file, "--name", "stock", "--key", "id")
+    run("export_table", "stock", book := tmp_path / "out.xlsx")
+    assert run("update_table", "stock", book, "--edited") == "Nothing differs, so nothing was staged.\n"
+    file.write_text("id,n\nb,2\n")
+    assert run("update_table", "stock", file, "--no-deletes").endswith(": 1 pending.\n")

@@ -153,7 +153,12 @@ def test_a_fault_is_named(load, content, message):
 
 @pytest.mark.parametrize(
     ("name", "encoding"),
-    [("São Paulo", "cp1252"), ("Łódź Wałęsa", "cp1250"), ("Иван Петров", "cp1251"), ("山田太郎 東京都", "cp932")],
+    [
+        ("São Paulo", "cp1252"),
+        ("Łódź Wałęsa Gdańsk Wrocław Częstochowa", "cp1250"),
+        ("Иван Петров", "cp1251"),
+        ("山田太郎 東京都", "cp932"),
+    ],
 )
 def test_a_code_page_is_told_even_late_in_the_file_and_reported(editor, monkeypatch, name, encoding):
     monkeypatch.setattr(text, "FIRST_CHUNK", 20)

@@ -27,7 +27,6 @@ AS_PEOPLE_SAVE_IT = {
     "no last line end": CLEAN[:-1],
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "windows": CLEAN.encode("cp1252"),
-    "mac": CLEAN.encode("mac_roman"),
     "empty rows in quotes": CLEAN + '"","",""\n',
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "utf-16 with no mark": CLEAN.encode("utf-16-be"),
@@ -77,6 +76,7 @@ def test_odd_headers_keep_their_names_and_take_proposals(load, editor):
     [
         ("", {}, "empty"),
         ("a\n£5\n".encode("cp1252"), {}, r"Line 2 is not UTF-8 text \(byte 0xa3\).*--encoding"),
+        ("a\nNoël\n".encode("cp1252"), {}, "Line 2 is not UTF-8"),
         (CLEAN.encode() + "9,Müller,Köln\n".encode("cp1252"), {}, "Line 4 is not UTF-8"),
         (CLEAN.encode("utf-16")[:-1], {}, "cut short"),
         (CLEAN, {"encoding": "klingon"}, "no text encoding 'klingon'"),

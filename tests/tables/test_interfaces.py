@@ -109,3 +109,9 @@ def test_a_person_uploads_edits_an_export_and_deletes_in_the_admin(visit, owner,
     press("Delete", "button")
     page.get_by_text("Deleted Cafe-stock").wait_for()
     expect(page.get_by_role("link", name="Cafe-stock")).to_have_count(0)
+
+
+def test_the_schema_describes_an_upload_and_an_export(editor):
+    paths = as_person(editor).get("schema/").json()["paths"]
+    assert "multipart/form-data" in paths["/api/v1/tables/"]["post"]["requestBody"]["content"]
+    assert "text/csv" in paths["/api/v1/tables/{name}/export/"]["get"]["responses"]["200"]["content"]

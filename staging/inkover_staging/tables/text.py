@@ -72,7 +72,9 @@ class Lines:
             if name := guess["encoding"]:
                 scores.setdefault(data.decode(name, "replace"), (guess["confidence"], name))
         (text, (score, name)), *others = scores.items() or [("", (0, ""))]
-        if score > 0.004 and all(score > 2 * other for _, (other, _) in others):
+        western = text == data.decode("cp1252", "replace")  # By far the most common, so it needs less evidence.
+        lead, enough = (1.3, True) if western else (2, len(_UNDECODED.findall(sample)) >= 8)
+        if enough and score > 0.004 and all(score > lead * other for _, (other, _) in others):
             self.encoding = self.code_page = name
             word = next((word for word in re.split(r'[,;\t|"\r\n]', text) if not word.isascii()), "")
             self.notes.append(f"It is not UTF-8, and was read as {name}, as in {shorten(word)}.")

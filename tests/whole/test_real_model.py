@@ -30,6 +30,9 @@ AGENT = {
             "name": "tidy",
             "each": "beers",
             "limit": RECORDS,
+            "batch": 1,
+            "concurrency": 1,
+            "explain": False,
             "examples": [
                 {"input": dict(zip(FIELDS, dirty, strict=True)), "output": dict(zip(FIELDS, clean, strict=True))}
                 for dirty, clean in EXAMPLES

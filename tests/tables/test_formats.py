@@ -160,11 +160,12 @@ def test_a_fault_is_named(load, content, message):
         ("山田太郎 東京都", "cp932"),
     ],
 )
-def test_a_code_page_is_told_even_late_in_the_file_and_reported(editor, monkeypatch, name, encoding):
+def test_a_code_page_is_asked_for_and_never_guessed(editor, monkeypatch, name, encoding):
     monkeypatch.setattr(text, "FIRST_CHUNK", 20)
     content = ("n,name\n" + "1,plain\n" * 10 + f"2,{name}\n").encode(encoding)
-    [note] = api.import_table(io.BytesIO(content), name="table", actor=editor).notes
-    assert repr(name) in note
+    with pytest.raises(api.InkoverError, match=r"Line 12 is not UTF-8.*--encoding"):
+        api.import_table(io.BytesIO(content), name="table", actor=editor)
+    api.import_table(io.BytesIO(content), name="table", encoding=encoding, actor=editor)
     assert list(api.read("table", actor=editor))[-1].live["name"] == name
 
 

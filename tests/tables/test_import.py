@@ -26,7 +26,6 @@ AS_PEOPLE_SAVE_IT = {
     "old mac line ends": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN[:-1],
     "byte-order mark": CLEAN.encode("utf-8-sig"),
-    "windows": CLEAN.encode("cp1252"),
     "empty rows in quotes": CLEAN + '"","",""\n',
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "utf-16 with no mark": CLEAN.encode("utf-16-be"),

@@ -29,7 +29,7 @@ def read_delimited(
         raise InvalidInput(f"A delimiter is one character, and no quote or line break: {delimiter!r} will not do.")
     csv.field_size_limit(max(csv.field_size_limit(), MAX_VALUE_LENGTH))
     notes: list[str] = []
-    text = Lines(file, encoding, notes)
+    text = Lines(file, encoding)
     first = text.next_chunk()
     layout = find_layout(first, delimiter=delimiter, header_line=header_line)
     lines = islice(chain(first, text), layout.header_line - 1, None)

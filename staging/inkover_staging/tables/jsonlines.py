@@ -32,7 +32,7 @@ def read_json_lines(file: io.BufferedReader, *, encoding: str | None = None) -> 
     """It goes through the file twice, since any line may bring a new column."""
     start = file.tell()
     keys: dict[str, Any] = {}
-    for _, record in _records(lines := Lines(file, encoding, [])):
+    for _, record in _records(lines := Lines(file, encoding)):
         keys |= record
         if len(keys) > MAX_COLUMNS:
             break
@@ -40,7 +40,7 @@ def read_json_lines(file: io.BufferedReader, *, encoding: str | None = None) -> 
     notes: list[str] = []
     if len(names := column_names(_texts(1, list(keys)), 1, notes)) != len(keys) or not keys:
         raise InvalidInput("Each value needs a name, and the file has one with a blank name, or has none.")
-    return Sheet(names, _batches(Lines(file, encoding, notes), list(keys)), notes)
+    return Sheet(names, _batches(Lines(file, encoding), list(keys)), notes)
 
 
 def _records(lines: Lines) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -87,3 +87,10 @@ def test_only_a_reviewer_of_the_tokens_organization_decides(changeset, viewer, o
         404,
     ]
     assert rest(outsider).get("/api/v1/changesets/").json() == {"results": [], "next": None}
+
+
+def test_a_bare_post_from_djangos_test_client_has_no_body(changeset, reviewer, client):
+    bearer = {"Authorization": f"Bearer {create_token(actor=reviewer)}"}
+
+    assert client.post(f"/api/v1/changesets/{changeset.pk}/approve/", {"token": 0}, headers=bearer).status_code == 415
+    assert client.post(f"/api/v1/changesets/{changeset.pk}/approve/", headers=bearer).json()["counts"]["applied"] == 2

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import time
 from decimal import Decimal
 from typing import IO, Any
@@ -56,6 +57,12 @@ def read_body(stream: Any) -> bytes:
     if len(body := stream.read(MAX_BODY_BYTES + 1)) > MAX_BODY_BYTES:
         raise TooLarge(f"A request may be at most {MAX_BODY_BYTES // 2**20} MB. Send it in parts.")
     return body
+
+
+def is_empty_form(request: Request) -> bool:
+    """Django's test client, among others, sends a multipart form with no fields for a bare POST."""
+    short = request.content_type.startswith("multipart/") and len(str(request.META.get("CONTENT_LENGTH"))) <= 2
+    return short and re.fullmatch(rb"\s*--\S+--\s*", request.body) is not None
 
 
 def _exact(text: str) -> float | Decimal:

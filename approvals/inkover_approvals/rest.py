@@ -20,6 +20,7 @@ from inkover_staging import origins, sql
 from inkover_staging.errors import Conflict, InvalidInput
 from inkover_staging.models import Changeset, Proposal, Verb
 from inkover_staging.rest.base import ApiViewSet
+from inkover_staging.rest.gates import body_of
 from inkover_staging.rest.shapes import Body, Id, Shown, checked, described
 
 
@@ -117,7 +118,7 @@ class Reversible(ApiViewSet):
         return chosen, options
 
     def decide(self, verb: Verb, form: type[Selecting]) -> Response:
-        target, options = self._read(form, self.request.data)
+        target, options = self._read(form, body_of(self.request))
         if (
             verb in (Verb.APPROVE, Verb.REJECT)
             and target is self.changeset

@@ -15,7 +15,7 @@ from inkover_staging import access, datasets, fence, tokens
 from inkover_staging.errors import NotAllowed, NotFound
 from inkover_staging.models import Organization, Role, Token
 from inkover_staging.rest.errors import handle_error
-from inkover_staging.rest.gates import BearerAuthentication, JsonParser, Throttle, is_empty_form
+from inkover_staging.rest.gates import BearerAuthentication, JsonParser, Throttle, body_of
 from inkover_staging.rest.paging import Pages
 from inkover_staging.rest.shapes import checked
 
@@ -103,7 +103,7 @@ class ApiViewSet(viewsets.GenericViewSet):
         return datasets.find(name, actor=self.request.user, organization=organization)
 
     def body(self, shape: type[serializers.Serializer], **options: Any) -> dict[str, Any]:
-        return checked(shape, {} if is_empty_form(self.request) else self.request.data, **options)
+        return checked(shape, body_of(self.request), **options)
 
     def query(self, shape: type[serializers.Serializer]) -> dict[str, Any]:
         return checked(shape, self.request.query_params, partial=True)

@@ -59,10 +59,10 @@ def read_body(stream: Any) -> bytes:
     return body
 
 
-def is_empty_form(request: Request) -> bool:
-    """Django's test client, among others, sends a multipart form with no fields for a bare POST."""
+def body_of(request: Request) -> Any:
+    """The parsed body. Django's test client sends a multipart form with no fields for a bare POST."""
     short = request.content_type.startswith("multipart/") and len(str(request.META.get("CONTENT_LENGTH"))) <= 2
-    return short and re.fullmatch(rb"\s*--\S+--\s*", request.body) is not None
+    return {} if short and re.fullmatch(rb"\s*--\S+--\s*", request.body) else request.data
 
 
 def _exact(text: str) -> float | Decimal:

@@ -13,7 +13,7 @@ from rest_framework.response import Response
 from inkover_staging.errors import LimitReached
 from inkover_staging.models import KeptReply
 from inkover_staging.rest.base import JsonRenderer
-from inkover_staging.rest.gates import caller
+from inkover_staging.rest.gates import body_of, caller
 from inkover_staging.rest.shapes import View
 
 HEADER = "Idempotency-Key"
@@ -32,7 +32,7 @@ def idempotent(view: View) -> View:
             return view(self, request, **kwargs)
         if request.auth:
             self.organization()  # Whoever has left the organization gets no earlier reply either.
-        key, asked = _digest(f"{caller(request)} {given}"), _digest(request.get_full_path(), request.data)
+        key, asked = _digest(f"{caller(request)} {given}"), _digest(request.get_full_path(), body_of(request))
         with transaction.atomic():
             # A second request with this key waits at the insert until the first has committed.
             kept, first = KeptReply.objects.get_or_create(key=key, defaults={"request": asked, "body": b""})

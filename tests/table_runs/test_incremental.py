@@ -91,6 +91,15 @@ def test_an_answered_cell_costs_no_call_until_its_inputs_change_and_then_disagre
     assert list(again.run.changeset.proposals.values_list("value", "status")) == [("16", "overruled")]
 
 
+def test_a_record_that_a_person_has_typed_anew_costs_no_call_until_part_of_it_changes(beers, again, owner):
+    beers(1)
+    again()
+    api.edit("beers", 1, {"ounces": "16 oz", "city": "Bend", "state": "CA"}, actor=owner)
+    assert (again(), again()) == ([], [])
+    api.edit("beers", 1, {"city": "Salem"}, actor=owner)
+    assert (again(), again()) == (["Salem"], [])
+
+
 def test_looked_up_data_is_an_input(model, beers, again, owner):
     beers(3)
     towns = table(owner, "town,mayor", ["Town 0,Ann", "Town 2,Bo"], name="towns")

@@ -1,6 +1,6 @@
 """Which records a stage has done already. A mark holds digests, never values."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import orjson
@@ -48,8 +48,21 @@ def is_due(record: Record, now: State, then: State | None, *, afresh: bool) -> b
         return not settled or (then.recipe == now.recipe and then.inputs != now.inputs)
     if then.inputs != now.inputs:
         return True
-    moved = any(_has_moved(record, name, now.cells[name], then.cells[name]) for name in now.cells)
-    return moved and not (settled and len(now.cells) == 1)  # An answer is no input of its own cell.
+    return any(_moves(record, now, then)) and not _answered_anew(record, now, then)
+
+
+def is_outdated(record: Record, now: State, then: State | None) -> bool:
+    """For a record that is not due: whether its mark has yet to say against which inputs people answered it."""
+    return then is None or then.recipe != now.recipe or _answered_anew(record, now, then)
+
+
+def _answered_anew(record: Record, now: State, then: State) -> bool:
+    """Answers that were all given since the mark are no news to each other."""
+    return all(map(record.settled, now.cells)) and all(_moves(record, now, then))
+
+
+def _moves(record: Record, now: State, then: State) -> Iterator[bool]:
+    return (_has_moved(record, name, now.cells[name], then.cells[name]) for name in now.cells)
 
 
 def _has_moved(record: Record, name: str, now: list[Any], then: list[Any]) -> bool:

@@ -56,7 +56,7 @@ class Planner:
             state, then = marks.state_of(job, record, found), known.get(record.key_text)
             if not marks.is_due(record, state, then, afresh=self.afresh):
                 row.skipped += 1
-                if then is None or then.recipe != state.recipe:  # People answered it. Note against which inputs.
+                if marks.is_outdated(record, state, then):
                     baselines.append((record.key_text, state.dump()))
                 continue
             shown = json.dumps(job.show(record, found), separators=(",", ":"))

@@ -100,6 +100,15 @@ def test_a_record_that_a_person_has_typed_anew_costs_no_call_until_part_of_it_ch
     assert (again(), again()) == (["Salem"], [])
 
 
+def test_a_new_definition_does_not_hide_that_the_inputs_of_an_answer_changed(beers, again, owner):
+    dataset = beers(2)
+    again(write=["ounces"])
+    api.approve(again.run.changeset, actor=owner)
+    overwrite(dataset, 1, city="Moved")
+    assert again(write=["ounces"], instructions="Take care.") == ["Moved"]
+    assert again(write=["ounces"], read=["ounces", "city"]) == []
+
+
 def test_looked_up_data_is_an_input(model, beers, again, owner):
     beers(3)
     towns = table(owner, "town,mayor", ["Town 0,Ann", "Town 2,Bo"], name="towns")

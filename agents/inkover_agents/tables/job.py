@@ -48,6 +48,7 @@ class Job:
         self.instructions = "\n".join(part.strip() for part in parts if part.strip())
         shaping = repr(sorted((name, part) for name, part in stage.items() if name not in _PACING))
         self.recipe = fingerprint([self.instructions, shaping, self.connection.model, self.fields, self.written])
+        self.reads = fingerprint([self.fields, list(self.lookups)])[:6]
 
     def word(self, name: str) -> str:
         """A name for a part of the wire format that no field has."""

@@ -20,6 +20,7 @@ class State(NamedTuple):
     inputs: str  # All that the stage reads and cannot write.
     # For each field that it writes: the value that it read, the ledger's number for that, and what it proposed if any.
     cells: dict[str, list[Any]]
+    reads: str  # The names of the inputs. Under two recipes, inputs compare only if these do.
 
     def dump(self) -> str:
         return sql.dumps(tuple(self))
@@ -29,7 +30,7 @@ def state_of(job: Job, record: Record, found: dict[str, Any]) -> State:
     texts, marks = record.live_text, record.marks
     inputs = [texts[name] for name in job.fields if name not in job.written and name not in job.stamps]
     cells = {name: [fingerprint(texts[name]), marks[name][2] if name in marks else 0] for name in job.written}
-    return State(job.recipe, fingerprint([inputs, found]), cells)
+    return State(job.recipe, fingerprint([inputs, found]), cells, job.reads)
 
 
 def with_proposals(state: str, values: Mapping[str, Text]) -> str:
@@ -42,11 +43,9 @@ def with_proposals(state: str, values: Mapping[str, Text]) -> str:
 def is_due(record: Record, now: State, then: State | None, *, afresh: bool) -> bool:
     """Whether the model has to see this record. With `afresh`, only people's answers spare it that."""
     settled = all(map(record.settled, now.cells))
-    if then is None or then.cells.keys() != now.cells.keys():
+    if then is None or then.cells.keys() != now.cells.keys() or then.reads != now.reads:
         return not settled
-    if afresh or then.recipe != now.recipe:
-        return not settled or (then.recipe == now.recipe and then.inputs != now.inputs)
-    if then.inputs != now.inputs:
+    if then.inputs != now.inputs or (not settled and (afresh or then.recipe != now.recipe)):
         return True
     return any(_moves(record, now, then)) and not _answered_anew(record, now, then)
 

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import Any
 
+import orjson
+import zstandard
 from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.dispatch import receiver
@@ -17,6 +19,7 @@ from inkover_staging.datasets import BoundDataset, datasets_in
 from inkover_staging.errors import InvalidInput, NotFound
 from inkover_staging.fence import refuse_inside_run
 from inkover_staging.models import KeptReply, Organization, Role, Token
+from inkover_staging.signals import record_erased
 from inkover_staging.tasks import ticked
 
 DAYS, MAX_DAYS = 90, 3650
@@ -88,6 +91,17 @@ def revoke_token(token: Token, *, actor: Actor) -> None:
         if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
             REVOKED.record(token, actor=actor, organization_id=token.organization_id)
     token.refresh_from_db()
+
+
+@receiver(record_erased)
+def erase_kept_reasons(*, dataset: BoundDataset, **kwargs: Any) -> None:
+    """The reply stays, or a repeat would stage again. Every reason goes: one may quote another record's value."""
+    kept = KeptReply.objects.filter(table=dataset.row.table_id)
+    for pk, body in list(kept.values_list("pk", "body")):
+        reply = orjson.loads(zstandard.decompress(body))
+        for outcome in reply["outcomes"]:
+            outcome["reason"] = outcome["reason"] and "Erased."
+        kept.filter(pk=pk).update(body=zstandard.compress(orjson.dumps(reply), 1), table=None)
 
 
 @receiver(ticked)

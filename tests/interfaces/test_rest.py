@@ -175,6 +175,17 @@ def test_a_key_starts_one_run(script, editor):
     assert (Run.objects.count(), KeptReply.objects.count()) == (2, 0)
 
 
+def test_erasing_a_record_reaches_the_replies_that_are_kept(script, lamp, admin_user):
+    changeset, key = script.open(), {"Idempotency-Key": "k"}
+    first = script.stage(changeset, update(lamp, price="secret-11"), headers=key).json()
+    assert "secret-11" in first["outcomes"][0]["reason"]
+    api.erase("products", lamp.pk, actor=admin_user)
+
+    again = script.stage(changeset, update(lamp, price="secret-11"), headers=key)
+    assert again["Idempotent-Replayed"] == "true"
+    assert again.json() == first | {"outcomes": [first["outcomes"][0] | {"reason": "Erased."}]}
+
+
 def test_a_key_that_arrives_four_times_at_once_stages_once(transactional_db, script, lamp):
     changeset = script.open()
 

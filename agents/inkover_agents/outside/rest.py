@@ -22,7 +22,7 @@ from inkover_staging.errors import ChangesetClosed, InvalidInput, NotAllowed, No
 from inkover_staging.models import Changeset, Role, Token
 from inkover_staging.rest.changesets import ChangesetSerializer, ChangesetViewSet
 from inkover_staging.rest.datasets import ByDataset
-from inkover_staging.rest.repeats import idempotent
+from inkover_staging.rest.repeats import Outcomes, idempotent
 from inkover_staging.rest.shapes import Body, Id, described
 from inkover_staging.stager import Outcome
 
@@ -97,7 +97,8 @@ class StagingViewSet(ChangesetViewSet):
         else:
             outcomes = stage.stage(changeset, dataset, given["changes"], actor=request.user)
         listed = [{"status": status, "reason": why, "key": key, "field": name} for status, why, key, name in outcomes]
-        return Response({"counts": Counter([outcome.status for outcome in outcomes]), "outcomes": listed})
+        counts = Counter([outcome.status for outcome in outcomes])
+        return Outcomes({"counts": counts, "outcomes": listed}, dataset.row.table_id)
 
     @action(["POST"], detail=True)
     @described(ChangesetSerializer)

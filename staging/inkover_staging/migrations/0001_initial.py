@@ -774,4 +774,15 @@ class Migration(migrations.Migration):
             model_name="webhookmessage",
             index=models.Index(condition=models.Q(("state", "waiting")), fields=["due_at"], name="inkover_message_due"),
         ),
+        migrations.AddField(
+            model_name="keptreply",
+            name="table",
+            field=models.ForeignKey(
+                help_text="Whose values its outcomes may quote.",
+                null=True,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="+",
+                to="inkover_staging.table",
+            ),
+        ),
     ]

@@ -42,4 +42,7 @@ class KeptReply(models.Model):
     request = models.CharField(max_length=64, help_text="A digest of the address and the body.")
     status = models.PositiveSmallIntegerField(default=0)
     body = models.BinaryField(help_text="Compressed JSON.")
+    table = models.ForeignKey(
+        "Table", models.CASCADE, null=True, related_name="+", help_text="Whose values its outcomes may quote."
+    )
     at = models.DateTimeField(default=timezone.now, db_index=True)

@@ -23,6 +23,14 @@ class KeyReused(LimitReached):
     code = "idempotency_key_reused"
 
 
+class Outcomes(Response):
+    """The reply to staging. Its reasons may quote a table's values, so an erasure has to find it."""
+
+    def __init__(self, data: dict[str, Any], table_id: int) -> None:
+        super().__init__(data)
+        self.table_id = table_id
+
+
 def idempotent(view: View) -> View:
     """A refused request keeps nothing, so its key can be used again."""
 
@@ -40,7 +48,8 @@ def idempotent(view: View) -> View:
                 return _replay(kept, asked)
             response = view(self, request, **kwargs)
             kept.status, kept.body = response.status_code, zstandard.compress(JsonRenderer().render(response.data), 1)
-            kept.save(update_fields=["status", "body"])
+            kept.table_id = response.table_id if isinstance(response, Outcomes) else None
+            kept.save(update_fields=["status", "body", "table"])
         return response
 
     vars(once)["idempotent"] = True

@@ -127,3 +127,13 @@ def test_a_bad_case_is_refused_and_none_is_saved(agent, owner, case, message):
     with pytest.raises(api.InkoverError, match=f"case 2 .*{message}"):
         api.save_cases(agent, [CASES[0] | {"name": "new"}, {"name": "bad", **case}], actor=owner)
     assert agent.cases.count() == 2
+
+
+def test_erasing_a_record_reaches_the_test_runs_of_its_case(agent, owner, admin_user):
+    run = api.start_run(agent, actor=owner, wait=True)
+    api.approve(run.changeset.proposals.filter(key="1"), actor=owner)
+    api.cases_from_review(run, actor=owner)
+    steps = api.run_cases(agent, actor=owner).run.steps
+    assert "Town 0" in str(list(steps.values()))
+    api.erase("beers", 1, actor=admin_user)
+    assert "Town 0" not in str(list(steps.values()))

@@ -17,6 +17,7 @@ from inkover_agents.runtime.context import RunContext
 from inkover_agents.text import as_text, shorten, storable
 from inkover_agents.tools import mcp
 from inkover_agents.workflows.runner import run_stage, run_workflow
+from inkover_staging import readings
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.errors import InkoverError, InvalidInput
 
@@ -26,6 +27,7 @@ Judgement = tuple[Verdict, str]
 def run_cases(context: RunContext) -> dict[str, Any]:
     run, options = context.run, context.run.options["test"]
     cases = list(Case.objects.filter(agent=run.agent_id).order_by("pk"))
+    _note_sources(context, cases)
     verdicts = _try_all(context, run.version, cases)
     if options.get("against"):
         # To judge a new version, it is enough to know how the old one does where the new one fails.
@@ -36,6 +38,14 @@ def run_cases(context: RunContext) -> dict[str, Any]:
     if options.get("gate") and not report.regressions:
         gate.pass_gate(run)
     return {**Counter(map(str, verdicts.values())), "regressions": len(report.regressions)}
+
+
+def _note_sources(context: RunContext, cases: list[Case]) -> None:
+    """So that erasing the record that a case was made from reaches this run's log too."""
+    with transaction.atomic():
+        for case in cases:
+            if case.table_id and case.key is not None:
+                readings.remember(context.changeset.pk, case.table_id, {case.key: {}}, 0)
 
 
 def _try_other(context: RunContext, version: AgentVersion, cases: list[Case]) -> None:

@@ -18,8 +18,8 @@ from inkover_staging import access
 from inkover_staging.datasets import BoundDataset, datasets_in
 from inkover_staging.errors import InvalidInput, NotFound
 from inkover_staging.fence import refuse_inside_run
-from inkover_staging.models import KeptReply, Organization, Role, Token
-from inkover_staging.signals import record_erased
+from inkover_staging.models import Dataset, KeptReply, Organization, Role, Token
+from inkover_staging.signals import column_renamed, record_erased
 from inkover_staging.tasks import ticked
 
 DAYS, MAX_DAYS = 90, 3650
@@ -91,6 +91,17 @@ def revoke_token(token: Token, *, actor: Actor) -> None:
         if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
             REVOKED.record(token, actor=actor, organization_id=token.organization_id)
     token.refresh_from_db()
+
+
+@receiver(column_renamed)
+def follow_column(*, dataset: Dataset, old: str, new: str, **kwargs: Any) -> None:
+    """A right belongs to the column, and not to whichever one takes its name later."""
+    for token in Token.objects.filter(organization=dataset.organization_id, revoked_at=None):
+        if rights := (token.datasets or {}).get(dataset.name):
+            for right in ("read", "write"):
+                if rights.get(right):
+                    rights[right] = [new if name == old else name for name in rights[right]]
+            token.save(update_fields=["datasets"])
 
 
 @receiver(record_erased)

@@ -6,8 +6,8 @@ from django.db import connection
 from inkover import api
 from inkover_approvals.verify import verify
 from inkover_audit.models import Event
-from inkover_staging import changesets, datasets, errors
-from inkover_staging.models import LedgerEntry
+from inkover_staging import changesets, datasets, errors, tokens
+from inkover_staging.models import LedgerEntry, Token
 
 TABLE = "id,size,name\na,12,Al\nb,16,Bo\nc,,Cy\n"
 
@@ -141,3 +141,11 @@ def test_deleting_takes_an_owner_keeps_the_record_and_frees_the_name(editor, own
     assert Event.objects.get(name="dataset.deleted").subject_name == "table"
     assert load(TABLE, key="id")[0]["size"] == "12"
     assert len(api.rollback(approved, actor=owner).blocked) == 1
+
+
+def test_a_tokens_rights_follow_a_column_and_not_its_name(editor):
+    api.create_token(actor=editor, name="helper", datasets={"table": {"read": ["size"], "write": ["size"]}})
+    api.change_column("table", "size", name="ounces", actor=editor)
+    api.change_column("table", "name", name="size", actor=editor)
+    granted = tokens.dataset_of(Token.objects.get(), "table")
+    assert (list(granted.columns), list(granted.writable)) == (["ounces"], ["ounces"])

@@ -17,6 +17,7 @@ from inkover_staging.columns import Column
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.errors import InvalidInput, LimitReached, NotFound
 from inkover_staging.models import OPEN, Dataset, LedgerEntry, Organization, Proposal, Reading, Role, Status, Table
+from inkover_staging.signals import column_renamed
 from inkover_staging.tables.carrying import carry_over
 from inkover_staging.tables.sheet import MAX_COLUMNS, MAX_NAME_LENGTH, shorten
 
@@ -68,6 +69,8 @@ def change_column(
         spec["name"], schema["key"] = name, name if column == schema["key"] else schema["key"]
         row.save(update_fields=["schema"])
         _carry_history(row, Alteration(_last_id(LedgerEntry), _last_id(Proposal), column, name, type))
+        if name != column:
+            column_renamed.send(None, dataset=row, old=column, new=name)
         COLUMN_CHANGED.record(row, actor=actor, organization_id=row.organization_id, column=column, to=name, type=type)
 
 

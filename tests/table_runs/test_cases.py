@@ -137,3 +137,11 @@ def test_erasing_a_record_reaches_the_test_runs_of_its_case(agent, owner, admin_
     assert "Town 0" in str(list(steps.values()))
     api.erase("beers", 1, actor=admin_user)
     assert "Town 0" not in str(list(steps.values()))
+
+
+def test_cases_follow_a_renamed_column_so_that_its_new_definition_goes_live(model, agent, owner):
+    api.change_column("beers", "ounces", name="size", actor=owner)
+    model.script(lambda request: {"size": cleaner.records_in(request)[0]["size"].removesuffix(" oz")})
+    renamed = cleaner.definition() | {"datasets": {"beers": {"write": ["size"]}}}
+    assert api.save_agent(renamed, actor=owner).version.number == 2
+    assert [cleaner.records_in(request)[0]["size"] for request in model.requests] == ["16 oz", "12"]

@@ -1,4 +1,4 @@
-"""Dropping what table runs and test cases hold, once a run has ended early or a record is erased."""
+"""Keeping what table runs and test cases hold in step with early endings, erasures and renamed columns."""
 
 from collections.abc import Collection
 from typing import Any
@@ -9,7 +9,8 @@ from django.dispatch import receiver
 from inkover_agents.models import ACTIVE, Case, Crew, Errand, Mark, Pass, Question
 from inkover_staging import sql
 from inkover_staging.datasets import BoundDataset
-from inkover_staging.signals import record_erased
+from inkover_staging.models import Dataset
+from inkover_staging.signals import column_renamed, record_erased
 from inkover_staging.tasks import ticked
 
 
@@ -30,3 +31,18 @@ def forget_record(*, dataset: BoundDataset, key: str, changesets: Collection[int
     Errand.objects.filter(within__in=passes).exclude(error=None).update(error="Erased.")
     for model in (Mark, Case):
         model.objects.filter(table=dataset.row.table_id, key=key).delete()
+
+
+@receiver(column_renamed)
+def rename_in_cases(*, dataset: Dataset, old: str, new: str, **kwargs: Any) -> None:
+    cases = Case.objects.filter(agent__organization=dataset.organization_id).select_related("agent__live")
+    for case in cases:
+        body, rights = case.body, case.agent.version.definition.get("datasets") or {}
+        meant = (
+            [body["dataset"]] if "dataset" in body else [name for name in rights if (rights[name] or {}).get("write")]
+        )
+        if "record" in body and meant == [dataset.name]:
+            for values in (body["record"], body["expect"].get("values", {}), body["expect"].get("not", {})):
+                if old in values:
+                    values[new] = values.pop(old)
+            case.save(update_fields=["body"])

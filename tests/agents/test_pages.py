@@ -44,3 +44,9 @@ def test_an_owner_sets_the_budget_and_the_switch(client, organization, owner, ou
     assert "owner stopped its agents" in page and Budget.objects.get().micros == 2_500_000
     client.post(f"{PAGES}/budget/{organization.pk}/switch/", {"allow": ""})
     assert not Switch.objects.exists()
+
+
+def test_an_empty_list_says_what_to_do(client, editor):
+    client.force_login(editor)
+    assert "No run yet. Start one" in client.get(f"{PAGES}/run/").text
+    assert "Nothing matches" in client.get(f"{PAGES}/run/?q=tidy").text

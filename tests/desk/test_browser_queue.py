@@ -120,7 +120,10 @@ def test_roll_back_with_a_tick_then_redo(visit, shop, editor, reviewer):
     page = visit(reviewer, f"{QUEUE}?changeset={changeset.pk}")
     page.get_by_role("link", name="Roll back").click()
     expect(page.locator("#kept")).to_contain_text("by editor")
+    expect(page.locator("#kept del")).to_have_count(0)
     accessible(page)
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.get_by_label("Restore stock of").bounding_box()["x"] < 370
     page.get_by_label("Restore stock of").check()
     expect(page.locator("#ticked")).to_contain_text("stock")
     assert live(shop.lamp, "price") == 12

@@ -41,6 +41,7 @@ class DefinitionForm(forms.Form):
 @admin.register(Agent)
 class AgentAdmin(PagesAdmin):
     list_display = ["name", "purpose", "live_version", "organization"]
+    when_empty = "No agents yet. Add one: it needs only a name and instructions."
     list_select_related = ["live", "organization"]
     search_fields = ["name"]
     ordering = ["name"]

@@ -39,6 +39,7 @@ class CaseAdmin(PagesAdmin):
     list_select_related = ["agent"]
     search_fields = ["name", "agent__name"]
     ordering = ["agent__name", "pk"]
+    when_empty = "No test cases yet. Add some from an agent's page."
 
     def expects(self, case: Case) -> str:
         return shorten(as_text(case.body["expect"]), 100)

@@ -15,6 +15,7 @@ from inkover_agents.admin.base import PagesAdmin, attempt
 from inkover_agents.models import Budget, Note, Spend, Switch
 from inkover_agents.models.fields import MICRO
 from inkover_staging.admin.base import organizations
+from inkover_staging.admin.pages import spelled
 from inkover_staging.models import Role
 
 
@@ -76,12 +77,17 @@ class ControlsAdmin(PagesAdmin):
 @admin.register(Note)
 class NoteAdmin(PagesAdmin):
     organization_path = "agent__organization"
-    list_display = ["text", "agent", "from_run", "at"]
+    list_display = ["text", "agent", "from_run", "when"]
     list_display_links = None
     list_select_related = ["agent"]
     search_fields = ["text", "agent__name"]
     ordering = ["-pk"]
     actions = ["delete_notes"]  # type: ignore[assignment]
+    when_empty = "No notes yet. An agent with the notes ability keeps them for its later runs."
+
+    @admin.display(ordering="pk")
+    def when(self, note: Note) -> str:
+        return spelled(note.at)
 
     def from_run(self, note: Note) -> str:
         url = reverse("admin:inkover_agents_run_change", args=[note.run_id], current_app=self.admin_site.name)

@@ -12,6 +12,7 @@ from inkover_agents.admin import panels, timeline
 from inkover_agents.admin.base import PagesAdmin, attempt, holds
 from inkover_agents.models import Run
 from inkover_staging import changesets
+from inkover_staging.admin.pages import spelled
 from inkover_staging.models import Role
 
 
@@ -22,9 +23,7 @@ class RunAdmin(PagesAdmin):
     list_select_related = ["agent", "changeset"]
     search_fields = ["agent__name"]
     ordering = ["-pk"]
-
-    class Media:
-        css = {"all": ["inkover_agents/agents.css"]}
+    when_empty = "No run yet. Start one from an agent's page."
 
     @admin.display(ordering="pk")
     def run(self, run: Run) -> str:
@@ -32,7 +31,7 @@ class RunAdmin(PagesAdmin):
 
     @admin.display(description="status")
     def state(self, run: Run) -> str:
-        return format_html('<span class="run-status {}">{}</span>', run.status, run.get_status_display())
+        return format_html('<span class="ink-tag {}">{}</span>', run.status, run.get_status_display())
 
     def proposals(self, run: Run) -> str:
         return f"{run.changeset.size:,}" + ", rolled back" * bool(run.changeset.rolled_back_at)
@@ -44,8 +43,8 @@ class RunAdmin(PagesAdmin):
         return run.actor_name
 
     @admin.display(ordering="pk")
-    def started(self, run: Run) -> Any:
-        return run.at
+    def started(self, run: Run) -> str:
+        return spelled(run.at)
 
     def get_urls(self) -> list[URLPattern]:
         return [

@@ -39,6 +39,7 @@ class ScheduleAdmin(PagesAdmin):
     list_select_related = ["agent"]
     search_fields = ["agent__name"]
     ordering = ["agent__name", "pk"]
+    when_empty = "No schedules yet. Add one to run an agent at set times."
 
     def schedule(self, schedule: Schedule) -> str:
         return str(schedule)

@@ -17,14 +17,15 @@ from inkover_approvals.receipts import Receipt
 from inkover_approvals.rollback import preview_redo, preview_rollback
 from inkover_staging import changesets, origins
 from inkover_staging.admin.base import organizations
-from inkover_staging.admin.pages import attempt, holds
+from inkover_staging.admin.pages import attempt, holds, spelled
 from inkover_staging.models import Changeset, Decision, Role, Status, Tally, Verb
 from inkover_staging.tables.updating import holds_edits
 
 
 @admin.register(Changeset)
 class ChangesetAdmin(EditsPage):
-    list_display = ["title", "agent", "proposals", "started_by", "at"]
+    list_display = ["title", "agent", "proposals", "started_by", "started"]
+    when_empty = "No changesets yet. Each run or script that stages proposals has one."
     search_fields = ["title", "agent_name", "actor_name"]
     ordering = ["-pk"]
 
@@ -36,6 +37,10 @@ class ChangesetAdmin(EditsPage):
 
     def started_by(self, changeset: Changeset) -> str:
         return changeset.actor_name
+
+    @admin.display(ordering="pk")
+    def started(self, changeset: Changeset) -> str:
+        return spelled(changeset.at)
 
     def proposals(self, changeset: Changeset) -> str:
         counts = dict.fromkeys(Status.values, 0)

@@ -30,7 +30,8 @@ from inkover_staging.shapes import IMPORTED_APP
 
 @admin.register(Dataset)
 class DatasetAdmin(TablePages):
-    list_display = ["name", "organization", "source", "to_review", "four_eyes"]
+    list_display = ["name", "organization", "source", "to_review", "rule"]
+    when_empty = "No datasets yet. Upload a file, or register one of your project's models."
     list_select_related = ["organization", "table"]
     search_fields = ["name"]
     ordering = ["organization__name", "name"]
@@ -43,6 +44,10 @@ class DatasetAdmin(TablePages):
 
     def source(self, dataset: Dataset) -> str:
         return "An imported file" if dataset.schema else dataset.table.label
+
+    @admin.display(description="four eyes", ordering="four_eyes")
+    def rule(self, dataset: Dataset) -> str:
+        return "On" if dataset.four_eyes else "Off"
 
     def to_review(self, dataset: Any) -> str:
         if not dataset.pending:
@@ -60,9 +65,7 @@ class DatasetAdmin(TablePages):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         for organization in organizations(request)[:100]:
             datasets.datasets_in(organization)  # A registered model gets its row on first use.
-        return super().changelist_view(
-            request, {"title": "Datasets", "uploads": organizations(request, Role.EDITOR).exists()}
-        )
+        return super().changelist_view(request, {"uploads": organizations(request, Role.EDITOR).exists()})
 
     def _bound(self, request: HttpRequest, pk: Any) -> BoundDataset:
         return datasets.bind(self.find(request, pk))

@@ -251,7 +251,8 @@ class Listing:
         """Each one's reason, confidence, evidence and step. A group shows those of its first, and its range."""
         lines = []
         for proposal in proposals:
-            run, title = self.runs[proposal.changeset_id], escape(self.changesets[proposal.changeset_id].title[:60])
+            run, title = self.runs[proposal.changeset_id], self.changesets[proposal.changeset_id].title
+            title = escape(title if len(title) <= 60 else f"{title[:59]}…")
             url = f"{run}?step={proposal.step}#step-{proposal.step}" if proposal.step else run
             facts = [f'<a href="{escape(url)}">{title}</a>' if run else title]
             low, high = (group.lowest, group.highest) if group else (proposal.confidence,) * 2

@@ -13,6 +13,7 @@ from inkover_staging import datasets
 from inkover_staging.models import Op, Organization
 
 A_PAGE = 50
+WRITTEN = ("restored", "applied", "ticked", "actions")
 # What needs attention comes first.
 HEADINGS = {
     "blocked": ("Blocked", "These cannot be written."),
@@ -38,7 +39,7 @@ class Section:
 
     @property
     def written(self) -> bool:
-        return self.name in ("restored", "applied", "ticked", "actions")
+        return self.name in WRITTEN
 
     @property
     def explained(self) -> bool:
@@ -63,7 +64,7 @@ def sections(
     def column(item: Item) -> Any:
         return known[item.dataset].shape.columns.get(item.field) if item.dataset in known else None
 
-    def line(item: Item) -> dict[str, Any]:
+    def line(item: Item, section: str) -> dict[str, Any]:
         if item.op != Op.UPDATE:
             return {"item": item}
         if item.field == "(hidden)" or (
@@ -71,12 +72,15 @@ def sections(
         ):
             return {"item": item, "before": values.HIDDEN, "after": values.HIDDEN}
         its = column(item)
-        before, after = values.diff(names.of(its, item.before), names.of(its, item.after), whole=is_whole(its))
+        old, new = names.of(its, item.before), names.of(its, item.after)
+        if section not in WRITTEN:  # Marked as removed, a value that stays would look lost.
+            return {"item": item, "before": values.show(old), "after": values.show(new)}
+        before, after = values.diff(old, new, whole=is_whole(its))
         return {"item": item, "before": before, "after": after}
 
     for item in (item for page in found.values() for item in page if item.op == Op.UPDATE):
         names.want(column(item), item.before, item.after)
     return [
-        Section(name, headings[name][0], headings[name][1], page, [line(item) for item in page])
+        Section(name, headings[name][0], headings[name][1], page, [line(item, name) for item in page])
         for name, page in found.items()
     ]

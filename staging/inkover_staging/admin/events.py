@@ -20,7 +20,7 @@ from django.utils.text import Truncator
 from inkover_audit.log import LABELS
 from inkover_audit.models import Event
 from inkover_staging.admin.base import organizations
-from inkover_staging.admin.pages import PageAdmin
+from inkover_staging.admin.pages import PageAdmin, spelled
 from inkover_staging.tables import formulas
 
 BATCH = 2000
@@ -69,8 +69,8 @@ class EventAdmin(PageAdmin):
         return Event.objects.filter(Q() if getattr(request.user, "is_superuser", False) else mine)
 
     @admin.display(ordering="pk")
-    def when(self, event: Event) -> Any:
-        return event.at
+    def when(self, event: Event) -> str:
+        return spelled(event.at)
 
     def who(self, event: Event) -> str:
         return event.actor_name

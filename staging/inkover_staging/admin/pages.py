@@ -1,6 +1,7 @@
 """Pages of Inkover's own inside the admin: their routes, their organization, and what a refusal looks like."""
 
 from collections.abc import Callable
+from datetime import datetime
 from functools import wraps
 from typing import Any
 
@@ -10,6 +11,8 @@ from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
+from django.utils import dateformat, timezone
+from django.utils.text import capfirst
 from django.views.decorators.http import require_POST
 
 from inkover_staging.admin.base import MemberAdmin, organizations
@@ -20,8 +23,15 @@ REMEMBERED = "inkover_organization"
 
 
 class PageAdmin(MemberAdmin):
+    change_list_template = "admin/inkover/list.html"
+    when_empty = "Nothing yet."
+
     class Media:
         css = {"all": ["inkover/inkover.css"]}
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        title = capfirst(self.opts.verbose_name_plural)
+        return super().changelist_view(request, {"title": title} | (extra_context or {}))
 
     def url(self, pattern: str, view: Callable[..., Any], name: str, *, post: bool = False) -> URLPattern:
         """Each verb has its own transaction, so a host's ATOMIC_REQUESTS would only hold its locks for longer."""
@@ -50,6 +60,11 @@ def _refusing(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
             raise Http404 from None
 
     return answer
+
+
+def spelled(moment: datetime) -> str:
+    """For a column of a list, as the other pages write it."""
+    return dateformat.format(timezone.localtime(moment) if timezone.is_aware(moment) else moment, "j M Y, H:i")
 
 
 def holds(request: HttpRequest, organization_id: int, role: Role) -> bool:

@@ -50,3 +50,8 @@ def test_an_empty_list_says_what_to_do(client, editor):
     client.force_login(editor)
     assert "No run yet. Start one" in client.get(f"{PAGES}/run/").text
     assert "Nothing matches" in client.get(f"{PAGES}/run/?q=tidy").text
+
+
+def test_an_agents_page_says_that_no_model_is_connected(client, define, editor):
+    client.force_login(editor)
+    assert "Set INKOVER_MODEL" in client.get(f"{PAGES}/agent/{define().pk}/change/").text

@@ -135,3 +135,26 @@ def test_roll_back_with_a_tick_then_redo(visit, shop, editor, reviewer):
     button(page, "Redo").click()
     expect(page.get_by_role("heading", name="Receipt: redo")).to_be_visible()
     assert live(shop.lamp, "price") == 12
+
+
+def test_a_rollback_says_what_becomes_of_created_and_deleted_records(client, shop, editor):
+    changeset = approved(editor, "products", {"op": "delete", "key": shop.desk.pk})
+    client.force_login(editor)
+    url = f"/admin/inkover_staging/changeset/{changeset.pk}"
+    assert "The deleted record returns" in client.get(f"{url}/rollback/").text
+    api.rollback(changeset, actor=editor)
+    assert "The deleted record returns" in client.get(f"{url}/rollback/", follow=True).text
+    assert "The deletion of this record" in client.get(f"{url}/redo/").text
+
+
+def test_approve_all_says_which_rival_it_takes(visit, shop, editor, reviewer):
+    for price in (12, 12, 13):
+        staged(editor, "products", update(shop.lamp, price=price) | {"reason": f"Listed at {price}"})
+    page = visit(reviewer, QUEUE)
+    expect(page.get_by_text("Listed at 12")).to_have_count(1)
+    page.get_by_role("radio", name="12.00").check()
+    button(page, "Approve all").click()
+    expect(page.get_by_role("dialog")).to_contain_text("it takes the newest that matches")
+    button(page.get_by_role("dialog"), "Approve").click()
+    told(page, "Approved")
+    assert live(shop.lamp, "price") == 13

@@ -80,6 +80,7 @@ class AgentAdmin(PagesAdmin):
             agent=agent,
             blueprint=blueprint,
             problem=problem,
+            unconnected=panels.missing_model(blueprint, agent) if blueprint else "",
             team=[rights.describe(member) for member in blueprint.team()] if blueprint else [],
             **panels.of_agent(agent),
             switched=Switch.objects.filter(agent=agent).exists(),

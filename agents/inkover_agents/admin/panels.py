@@ -5,13 +5,15 @@ from typing import Any
 from django.core.paginator import Paginator
 from django.http import HttpRequest, QueryDict
 
-from inkover_agents import statistics
+from inkover_agents import conf, statistics
 from inkover_agents.admin.base import holds
+from inkover_agents.blueprints import Blueprint
 from inkover_agents.cases import gate, reports
 from inkover_agents.models import Agent, Run
 from inkover_agents.schedules import verbs
 from inkover_agents.tables import progress
 from inkover_agents.workflows.schema import has_tables
+from inkover_staging.errors import InkoverError
 from inkover_staging.models import Role, Status
 
 FAILURES_A_PAGE = 50
@@ -23,6 +25,16 @@ def number_in(form: QueryDict, name: str) -> int | None:
 
 def scope_of(form: QueryDict) -> dict[str, Any]:
     return {"sample": number_in(form, "sample"), "retry": number_in(form, "retry"), "afresh": "afresh" in form}
+
+
+def missing_model(blueprint: Blueprint, agent: Agent) -> str:
+    """Only a warning: a worker may have a connection that the web process lacks."""
+    try:
+        if blueprint.uses_model:
+            conf.current().connection(blueprint.definition.model, agent.organization.slug)
+    except InkoverError as error:
+        return str(error)
+    return ""
 
 
 def of_agent(agent: Agent) -> dict[str, Any]:

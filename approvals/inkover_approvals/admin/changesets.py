@@ -113,6 +113,7 @@ class ChangesetAdmin(EditsPage):
         listed = {line["item"].proposal for section in lines if section.name == "ticked" for line in section.lines}
         unlisted = [pk for pk in ticks if pk not in listed]
         about |= {"schedule": origins.schedule_of(changeset), "pausing": "pause_schedule" in sent}
+        about["undoing"] = verb == Verb.ROLL_BACK
         return self.render(request, "inkover/rollback", title, **about, receipt=preview, sections=lines, ticks=unlisted)
 
     def receipt_view(self, request: HttpRequest, pk: int) -> HttpResponse:
@@ -125,6 +126,7 @@ class ChangesetAdmin(EditsPage):
             **(self._about(request, decision.changeset) if decision.changeset else {}),
             decision=decision,
             receipt=receipt,
+            undoing=decision.verb in (Verb.ROLL_BACK, Verb.UNDO),
             sections=sections(receipt, decision.organization, request.GET),
         )
 

@@ -249,17 +249,18 @@ class Listing:
 
     def _why(self, proposals: list[Proposal], group: Group | None) -> str:
         """Each one's reason, confidence, evidence and step. A group shows those of its first, and its range."""
-        lines = []
+        lines, said = [], ""
         for proposal in proposals:
             run, title = self.runs[proposal.changeset_id], self.changesets[proposal.changeset_id].title
-            title = escape(title if len(title) <= 60 else f"{title[:59]}…")
+            title = escape(title if len(title) <= 60 else f"{title[:59].rstrip()}…")
             url = f"{run}?step={proposal.step}#step-{proposal.step}" if proposal.step else run
             facts = [f'<a href="{escape(url)}">{title}</a>' if run else title]
             low, high = (group.lowest, group.highest) if group else (proposal.confidence,) * 2
             if low is not None:
                 sure = f"{low:.0%} sure" if low == high else f"{low:.0%} to {high:.0%} sure"
                 facts.insert(0, f'<span class="ink-unsure">{sure}</span>' if low < UNSURE else sure)
-            reason = values.show(proposal.reason) if proposal.reason else ""
+            reason = values.show(proposal.reason) if proposal.reason and proposal.reason != said else ""
+            said = proposal.reason
             line = f'{reason}<span class="ink-from">{" · ".join(facts)}</span>'
             if proposal.evidence is not None:
                 line += f"<details><summary>Evidence</summary>{values.show(_as_text(proposal.evidence))}</details>"

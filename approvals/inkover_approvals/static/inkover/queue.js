@@ -80,7 +80,8 @@ window.inkover.queue = (() => {
     if (on === "all" && list().dataset.status !== "pending") body.set("knowingly", "1");
     if (wide || verb === "reject") {
       const replaces = { stale: " They replace values that changed after they were read.", overruled: " They replace people's answers." };
-      const about = on === "all" ? `This covers every page of this listing, and nothing staged since.${(verb === "approve" && replaces[list().dataset.status]) || ""}` : "";
+      const rivals = $$(".ink-choice > input", list()).length ? " Where a cell has several values, it takes the newest that matches, whichever is ticked." : "";
+      const about = on === "all" ? `This covers every page of this listing, and nothing staged since.${verb === "approve" ? (replaces[list().dataset.status] ?? "") + rivals : ""}` : "";
       const title = verb === "release" ? `Release the answers that overrule ${counted(count)}?` : `${label} ${counted(count)}?`;
       const given = await ask(title, about, { reason: verb === "reject", label });
       if (!given) return;

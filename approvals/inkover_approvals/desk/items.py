@@ -260,7 +260,7 @@ class Listing:
                 sure = f"{low:.0%} sure" if low == high else f"{low:.0%} to {high:.0%} sure"
                 facts.insert(0, f'<span class="ink-unsure">{sure}</span>' if low < UNSURE else sure)
             reason = values.show(proposal.reason) if proposal.reason and proposal.reason != said else ""
-            said = proposal.reason
+            said = proposal.reason or ""
             line = f'{reason}<span class="ink-from">{" · ".join(facts)}</span>'
             if proposal.evidence is not None:
                 line += f"<details><summary>Evidence</summary>{values.show(_as_text(proposal.evidence))}</details>"

@@ -10,10 +10,16 @@ from inkover_staging.models.changesets import UNAPPLIED_SQL
 
 def unapplied(table_id: int, keys: Iterable[str], columns: str, condition: str = "TRUE") -> list[Any]:
     """Rows of these columns, which start with `id`, oldest first. Both strings are SQL written in this codebase."""
-    return sorted(
-        sql.fetch(
-            f"SELECT {columns} FROM {Proposal._meta.db_table} "
-            f"WHERE table_id = %s AND {sql.among('key')} AND {UNAPPLIED_SQL} AND ({condition})",
-            [table_id, sql.listed(keys)],
+    table = Proposal._meta.db_table
+    if sql.on_postgres():
+        # OFFSET keeps it one index lookup for each key. With the statistics of a table that has just grown, the planner
+        # would read all that is open for each batch.
+        source = (
+            f"unnest(%s::text[]) AS wanted(record), LATERAL (SELECT * FROM {table} "
+            f"WHERE key = record AND table_id = %s AND {UNAPPLIED_SQL} OFFSET 0) AS proposal WHERE"
         )
+    else:
+        source = f"{table} WHERE {sql.among('key')} AND table_id = %s AND {UNAPPLIED_SQL} AND"
+    return sorted(
+        sql.fetch(f"SELECT {columns} FROM {source} ({condition})", [sql.listed(dict.fromkeys(keys)), table_id])
     )

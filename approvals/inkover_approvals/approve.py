@@ -47,6 +47,7 @@ def correct(
     typed = {proposal.pk: _typed(proposal, value)}
     terms = Terms(token=check_token(token), replace_answers=True, apply_stale=apply_stale, typed=typed)
     receipt = _apply(Verb.CORRECT, selection, terms, actor, None)
+    proposal.refresh_from_db()
     if receipt.skipped:
         raise Conflict(receipt.skipped[0].reason)
     return receipt

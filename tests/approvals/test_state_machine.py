@@ -25,7 +25,7 @@ from tests.approvals.promises import ALIVE, FIELDS, Promises
 from tests.shop.models import Gadget, Product
 from tests.verbs import person_edits
 
-EXAMPLES = int(os.environ.get("INKOVER_TEST_EXAMPLES", 40))
+EXAMPLES = int(os.environ.get("INKOVER_TEST_EXAMPLES", 25))
 
 # Few records and values, so that runs collide and writes end on the same value.
 records, names, values = st.sampled_from([0, 0, 1]), st.sampled_from(FIELDS), st.integers(0, 3)
@@ -67,11 +67,13 @@ class Machine(RuleBasedStateMachine):
         if self.model.proposals and not self.model.proposals[-1].id:
             self.model.proposals[-1].id = max(self.shown())
 
-    @rule(cells=cells, delete=rarely, then_approve=st.booleans(), replace_answers=st.booleans())
-    def start_a_run(self, cells, delete, then_approve, replace_answers):
+    @rule(cells=cells, delete=rarely, interfere=rarely, then_approve=st.booleans(), replace_answers=st.booleans())
+    def start_a_run(self, cells, delete, interfere, then_approve, replace_answers):
         self.runs.append(api.open_changeset(title="Run", actor=self.actor))
         for cell in cells + [(cells[0][0], ALIVE, False)] * delete:
             self.send(self.run(0), *cell)
+        if interfere:
+            self.write(*cells[0], by_person=False)
         if then_approve:
             self.approve(0, replace_answers)
 

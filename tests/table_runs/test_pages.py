@@ -66,8 +66,10 @@ def test_an_editor_tries_runs_tests_and_schedules_an_agent(visit, broker, model,
     firing.fire_due(Schedule.objects.get().next_at)
     work(page)
     page.goto(f"/admin/inkover_staging/changeset/{Run.objects.latest('pk').changeset_id}/rollback/")
-    page.get_by_label("Also pause its schedule").check()
+    with page.expect_navigation():  # A tick loads the preview anew.
+        page.get_by_label("Also pause its schedule").check()
     click(page, "Roll back")
+    expect(page.get_by_role("heading", name="Receipt: roll back")).to_be_visible()
     assert "when rolling back" in Schedule.objects.get().paused
 
 

@@ -1,6 +1,8 @@
 from playwright.sync_api import expect
 
+from inkover import api
 from inkover_agents.models import Agent, Budget, Run, Switch
+from tests.shop.models import Product
 
 PAGES = "/admin/inkover_agents"
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -55,3 +57,13 @@ def test_an_empty_list_says_what_to_do(client, editor):
 def test_an_agents_page_says_that_no_model_is_connected(client, define, editor):
     client.force_login(editor)
     assert "Set INKOVER_MODEL" in client.get(f"{PAGES}/agent/{define().pk}/change/").text
+
+
+def test_the_queue_tells_two_runs_of_an_agent_apart(client, define, editor):
+    agent, lamp = define(), Product.objects.create(name="Lamp")
+    runs = [api.start_run(agent, actor=editor) for _ in range(2)]
+    for run in runs:
+        api.stage(run.changeset, "products", [{"key": lamp.pk, "values": {"name": "Oil lamp"}}], actor=editor)
+    client.force_login(editor)
+    page = client.get("/admin/inkover_approvals/queue/").text
+    assert all(f"run {run.pk}</{tag}>" in page for run in runs for tag in ("option", "a"))

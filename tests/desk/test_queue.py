@@ -216,3 +216,13 @@ def test_cached_groups_follow_staging_and_decisions(desk, editor, monkeypatch):
 def test_a_wrong_filter_is_named(desk, query):
     page = desk.client.get(f"{QUEUE}?{query}", follow=True)
     assert page.status_code == 200 and len(page.context["messages"]) == 1
+
+
+def test_a_group_whose_first_record_is_gone_can_be_corrected(desk, editor):
+    products = many(3)
+    staged(editor, "products", *(update(product, stock=1) for product in products))
+    Product.objects.filter(pk=products[0].pk).delete()
+    [item] = desk.open(view="groups").items
+    assert item.correctable
+    desk.decide("correct", item, proposal=item.first.pk, v0=5)
+    assert [live(product, "stock") for product in products[1:]] == [5, 5]

@@ -96,6 +96,7 @@ def test_a_person_uploads_edits_an_export_and_deletes_in_the_admin(visit, owner,
     press("Update from a file")
     page.locator("[name=file]").set_input_files(path)
     press("Stage the differences", "button")
+    expect(page.locator("#ink :is(ins, del)").first).to_be_visible()
     press("Confirm 3 edits", "button")
     page.wait_for_url("**/decisions/*/")
     page.goto(reverse("admin:inkover_staging_dataset_changelist"))

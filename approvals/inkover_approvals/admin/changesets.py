@@ -24,7 +24,7 @@ from inkover_staging.tables.updating import holds_edits
 
 @admin.register(Changeset)
 class ChangesetAdmin(EditsPage):
-    list_display = ["title", "agent", "proposals", "started_by", "started"]
+    list_display = ["title", "proposals", "agent", "started_by", "started"]
     when_empty = "No changesets yet. Each run or script that stages proposals has one."
     search_fields = ["title", "agent_name", "actor_name"]
     ordering = ["-pk"]

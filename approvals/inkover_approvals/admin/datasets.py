@@ -30,7 +30,7 @@ from inkover_staging.shapes import IMPORTED_APP
 
 @admin.register(Dataset)
 class DatasetAdmin(TablePages):
-    list_display = ["name", "organization", "source", "to_review", "rule"]
+    list_display = ["name", "to_review", "organization", "source", "rule"]
     when_empty = "No datasets yet. Upload a file, or register one of your project's models."
     list_select_related = ["organization", "table"]
     search_fields = ["name"]

@@ -11,6 +11,7 @@ from inkover_approvals.admin.replies import reply, replying
 from inkover_approvals.desk import deciding, groups, paging, spotchecks
 from inkover_approvals.desk.controls import controls
 from inkover_approvals.desk.items import Listing, run_url
+from inkover_approvals.desk.names import changeset_label
 from inkover_approvals.desk.scope import CONFIDENCE, SORTS, Scope
 from inkover_approvals.models import Job, Queue, SpotCheck
 from inkover_approvals.undo import undo
@@ -144,7 +145,7 @@ def _filters(scope: Scope) -> dict[str, Any]:
     """Each pick list offers what the organization has, and what is chosen."""
     known, given = scope.everything, scope.filters
     lists: dict[str, tuple[str, dict[Any, str]]] = {
-        "changeset": ("Run", {bucket.changeset: bucket.title[:60] for bucket in known[:2000]}),
+        "changeset": ("Run", {bucket.changeset: changeset_label(bucket.title, bucket.run) for bucket in known[:2000]}),
         "agent": ("Agent", {name: name for name in sorted({bucket.agent for bucket in known} - {""})}),
         "dataset": ("Dataset", {n: n for n in sorted({scope.names[b.dataset] for b in known if b.dataset})}),
         "field": ("Field", {name: name for name in sorted({bucket.field for bucket in known} - {""})}),

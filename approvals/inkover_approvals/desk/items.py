@@ -17,7 +17,7 @@ from django.utils.safestring import mark_safe
 from inkover_approvals.actions import SUGGESTION
 from inkover_approvals.desk import values
 from inkover_approvals.desk.groups import Group
-from inkover_approvals.desk.names import Names, is_whole, title_column
+from inkover_approvals.desk.names import Names, changeset_label, is_whole, title_column
 from inkover_approvals.desk.scope import NUMBER, SHOWN, Scope
 from inkover_staging.changes import NEW
 from inkover_staging.columns import Column, Text
@@ -224,12 +224,12 @@ class Listing:
             item.old, choice.html = values.diff(self.names.of(column, old), self.names.of(column, new), whole=whole)
             choice.change = "" if column.related or column.field.choices else _change(old, new)
             item.cut = item.cut or max(len(old or ""), len(new or "")) > values.MOST
-        item.correctable = row is not None
+        item.correctable = row is not None or bool(item.size)  # A group outlives its first record.
 
     def _create(self, item: Item) -> None:
         fields = json.loads(item.first.value or "{}").items()
         shown = [(name, self.names.of(c, text)) for name, text in fields if (c := self._column(item.first, name))]
-        item.choices[0].html, item.correctable = _pairs(shown), bool(shown)
+        item.choices[0].html, item.correctable = pairs_html(shown), bool(shown)
 
     def _delete(self, item: Item) -> None:
         reach = self.reaches.get((item.first.dataset_id, item.first.key))
@@ -244,15 +244,15 @@ class Listing:
 
     def _action(self, item: Item) -> None:
         arguments = json.loads(item.first.value or "{}").items()
-        item.choices[0].html = _pairs([(name, _as_text(value)) for name, value in arguments])
+        item.choices[0].html = pairs_html([(name, _as_text(value)) for name, value in arguments])
         item.notes.append(f"Sent once approved. A rollback calls {item.first.seen}." if item.first.seen else SUGGESTION)
 
     def _why(self, proposals: list[Proposal], group: Group | None) -> str:
         """Each one's reason, confidence, evidence and step. A group shows those of its first, and its range."""
         lines, said = [], ""
         for proposal in proposals:
-            run, title = self.runs[proposal.changeset_id], self.changesets[proposal.changeset_id].title
-            title = escape(title if len(title) <= 60 else f"{title[:59].rstrip()}…")
+            run, changeset = self.runs[proposal.changeset_id], self.changesets[proposal.changeset_id]
+            title = escape(changeset_label(changeset.title, changeset.run_number))
             url = f"{run}?step={proposal.step}#step-{proposal.step}" if proposal.step else run
             facts = [f'<a href="{escape(url)}">{title}</a>' if run else title]
             low, high = (group.lowest, group.highest) if group else (proposal.confidence,) * 2
@@ -279,7 +279,7 @@ def _as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _pairs(pairs: list[tuple[str, Text]]) -> str:
+def pairs_html(pairs: list[tuple[str, Text]]) -> str:
     lines = format_html_join("", "<dt>{}</dt><dd>{}</dd>", ((name, values.show(text)) for name, text in pairs))
     return format_html('<dl class="ink-pairs">{}</dl>', lines)
 

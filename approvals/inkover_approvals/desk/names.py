@@ -93,3 +93,9 @@ def _labels(column: Column) -> dict[Text, str]:
         return {column.parse(value, validate=False): str(label) for value, label in column.field.flatchoices}
     except ValidationError:
         return {}
+
+
+def changeset_label(title: str, run: int | None) -> str:
+    """A changeset in short. Runs of one agent share a title, so their number tells them apart."""
+    short = title if len(title) <= 60 else f"{title[:59].rstrip()}…"
+    return f"{short}, run {run}" if run else short

@@ -59,6 +59,7 @@ class Bucket(NamedTuple):
 
     changeset: int
     title: str
+    run: int | None
     agent: str
     size: int
     dataset: int
@@ -107,7 +108,7 @@ class Scope:
     def everything(self) -> list[Bucket]:
         """The organization's tallies of what is open, and of the status that is listed."""
         tallies = Tally.objects.filter(changeset__organization=self.organization, count__gt=0)
-        about = ("changeset", "changeset__title", "changeset__agent_name", "changeset__size")
+        about = ("changeset", "changeset__title", "changeset__run_number", "changeset__agent_name", "changeset__size")
         rows = tallies.filter(status__in={*OPEN, self.status}).order_by("-changeset", "dataset_number", "field")
         return [Bucket(*row) for row in rows.values_list(*about, "dataset_number", "field", "status", "count")]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 from django.db import transaction
@@ -108,8 +109,9 @@ def preview_redo(target: Target, *, actor: Actor, restore: Ticks = ()) -> Receip
 def shift(act: Act, order: Order) -> None:
     reporter, keeper = Reporter(act.receipt, order, act.organization), Keeper(act, order)
     for settled in carry_out(order, act.organization, write=True, lock=True, later=keeper.later):
-        reporter.report(settled)
         keeper.keep(settled)
+        keeper.later.append(partial(reporter.report, settled))
+        del settled  # So that freeing it, too, happens while the database is busy.
     for write in keeper.later:
         write()
 

@@ -30,5 +30,12 @@ def deferred() -> Iterator[None]:
 
 def sweep() -> None:
     """Collect the young objects once there are many, so that memory stays flat however long the work takes."""
-    if _was_enabled and gc.get_count()[0] > 400_000:
+    young, passes, _ = gc.get_count()
+    if _was_enabled and (young > 400_000 or passes > 2000):
         gc.collect(1)
+
+
+def sweep_youngest() -> None:
+    """For a loop of save() calls. Each leaves cycles, and reusing their memory is faster than taking more."""
+    if _was_enabled and gc.get_count()[0] > 700:
+        gc.collect(0)

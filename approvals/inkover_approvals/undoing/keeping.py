@@ -19,7 +19,7 @@ class Keeper:
     def __init__(self, act: Act, order: Order) -> None:
         self.act, self.order = act, order
         self.rival_datasets = cache(lambda table: rivals.datasets_with_open(act, table))
-        # Writes that nothing depends on. They are made while the next chunk is planned.
+        # Work that nothing depends on. It is done while the next chunk is planned.
         self.later: list[Callable[[], object]] = []
         self.has_beaten = rivals.any_beaten(act)
         # Where one dataset on a table has all of the changeset's values, their tallies are known without asking.

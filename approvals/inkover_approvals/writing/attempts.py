@@ -26,9 +26,9 @@ def _attempting() -> Iterator[Attempt]:
     It moves one savepoint along on the driver's own cursor: `atomic` for each record costs a fifth of a save().
     """
     database = transaction.get_connection()
+    libpq = getattr(database.connection, "pgconn", None)
     name = f"inkover_{len(database.savepoint_ids)}"
     move_on = [f"RELEASE SAVEPOINT {name}", f"SAVEPOINT {name}"]
-    move_on = ["; ".join(move_on)] if sql.on_postgres() else move_on
 
     def attempt(write: Callable[[], object], step: Step) -> Trouble | None:
         callbacks = len(database.run_on_commit)
@@ -43,8 +43,11 @@ def _attempting() -> Iterator[Attempt]:
             database.set_rollback(False)
             del database.run_on_commit[callbacks:]
             return Trouble(_without_hidden(_explain(error), step), lasting=not isinstance(error, IntegrityError))
-        for statement in move_on:
-            cursor.execute(statement)
+        if libpq:  # Its own call takes a third of the time. If it fails, the next statement says so.
+            libpq.exec_("; ".join(move_on).encode())
+        else:
+            for statement in move_on:
+                cursor.execute(statement)
         return None
 
     with transaction.atomic(), database.wrap_database_errors, closing(database.connection.cursor()) as cursor:

@@ -40,10 +40,10 @@ def writing_as(actor: Actor, decision: Decision, changeset: Changeset | None = N
         _author.reset(token)
 
 
-def stamp_history(*, history_instance: Any, **kwargs: Any) -> None:
+def stamp_history(*, history_instance: Any, history_user: Any, **kwargs: Any) -> None:
     if author := current_author():
         history_instance.history_change_reason = history_instance.history_change_reason or author.reason
-        if takes_user(type(history_instance), author.actor):
+        if history_user is not author.actor and takes_user(type(history_instance), author.actor):
             history_instance.history_user = author.actor
 
 

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from django.db import connection, transaction
 from django.db.models import Model, signals
 
-from inkover_approvals.writing import bulk
+from inkover_approvals.writing import bulk, paths
 from inkover_approvals.writing.attempts import attempt_all, attempt_each
+from inkover_approvals.writing.author import current_author, takes_user
 from inkover_approvals.writing.steps import Step, Trouble, Troubles
+from inkover_staging import garbage
 from inkover_staging.references import referrers
 from inkover_staging.shapes import Row, Shape
 
@@ -45,10 +47,11 @@ class _Watch:
     def __init__(self, shape: Shape) -> None:
         self.tables = [model._meta.db_table for model in (shape.model, *shape.meta.get_parent_list())]
         self.pattern = re.compile(rf"\b({'|'.join(map(re.escape, self.tables))})\b")
+        self.is_write = lru_cache(100)(lambda text: not text.startswith("SELECT") and bool(self.pattern.search(text)))
         self.writes, self.tripped = 0, False
 
     def __call__(self, execute: Any, statement: Any, params: Any, many: bool, context: Any) -> Any:
-        if not str(statement).startswith("SELECT") and self.pattern.search(str(statement)[:200]):
+        if self.is_write(str(statement)[:200]):
             self.writes += 1
             self.tripped = self.tripped or self.writes > len(self.tables)
         return execute(statement, params, many, context)
@@ -56,16 +59,18 @@ class _Watch:
 
 def update(shape: Shape, steps: Sequence[Step], instances: dict[str, Model]) -> Troubles:
     stored = {name: column for name, column in shape.columns.items() if not column.many}
-    watch = _Watch(shape)
+    watch, signature = _Watch(shape), _signature(shape)
     if any(step.loose is not None for step in steps):
         signals.pre_save.connect(_pin, sender=shape.model)
 
     def save(step: Step) -> None:
         instance = load(shape, [step])[step.key] if watch.tripped and step.loose is None else instances[step.key]
         watch.writes = 0
+        garbage.sweep_youngest()
         for name, text in step.values.items():
             if column := stored.get(name):
                 setattr(instance, column.field.attname, column.for_instance(text))
+        vars(instance).update(signature)
         if step.loose is None:
             instance.clean()
         else:
@@ -80,6 +85,14 @@ def update(shape: Shape, steps: Sequence[Step], instances: dict[str, Model]) -> 
     if insisting := [step for step in troubles if step.loose is not None]:
         return attempt_all(partial(bulk.update, shape), insisting)  # An old value returns even if today's code says no.
     return troubles
+
+
+def _signature(shape: Shape) -> dict[str, Any]:
+    """`stamp_history` would see to this, but django-simple-history is slow to find that an instance names no user."""
+    author: Any = current_author()
+    histories = [history for _, history in paths.histories(shape.model)]
+    fits = histories and all(takes_user(history, author.actor) for history in histories)
+    return {"_history_user": author.actor, "_change_reason": author.reason} if fits else {}
 
 
 def _out_of_reach(shape: Shape, steps: Sequence[Step]) -> Troubles:

@@ -38,7 +38,7 @@ class Keeper:
             if record.shape and planned.draft.writes:
                 act.ledger.add(record.shape, record.key, planned.draft)
                 keys[record.table].append(record.key)
-                if step and (step.after or planned.relinked):
+                if step and (planned.relinked or (step.after and step.after != (record.row or {}) | planned.values)):
                     act.ledger.add(record.shape, record.key, _side_effects(planned, step))
             dataset = self.sole_dataset.get(record.table)
             for write, name, _, _, hold, moved in planned.lines:

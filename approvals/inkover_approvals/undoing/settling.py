@@ -133,8 +133,7 @@ def _step(record: Record, planned: Plan) -> Step:
         for n, mark in marks.items()
         if mark[1] == ledger.DERIVED and n not in planned.values and mark[0] == row.get(n)
     ]
-    before = record.row if planned.op == "remove" else None
-    return Step(planned.op, record.shape, record.key, planned.values, loose, before, None, planned.follows)
+    return Step(planned.op, record.shape, record.key, planned.values, loose, record.row, None, planned.follows)
 
 
 def _is_optional(step: Step, name: str) -> bool:

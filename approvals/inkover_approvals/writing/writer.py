@@ -91,9 +91,9 @@ def _insert(shape: Shape, steps: Sequence[Step]) -> None:
 
 
 def _load(shape: Shape, steps: list[Step]) -> dict[Step, Model]:
-    rows, instances = shape.read([step.key for step in steps]), saving.load(shape, steps)
+    rows, instances = shape.read([step.key for step in steps if step.before is None]), saving.load(shape, steps)
     for step in steps:
-        step.before = rows[step.key]
+        step.before = step.before or rows.get(step.key)
     return {step: instances[step.key] for step in steps}
 
 

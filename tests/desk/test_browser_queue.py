@@ -158,3 +158,10 @@ def test_approve_all_says_which_rival_it_takes(visit, shop, editor, reviewer):
     button(page.get_by_role("dialog"), "Approve").click()
     told(page, "Approved")
     assert live(shop.lamp, "price") == 13
+
+
+def test_approve_all_says_that_it_includes_a_delete(visit, shop, editor, reviewer):
+    staged(editor, "products", update(shop.lamp, price=12), {"op": "delete", "key": shop.desk.pk})
+    page = visit(reviewer, QUEUE)
+    button(page, "Approve all").click()
+    expect(page.get_by_role("dialog")).to_contain_text("Up to 1 of them create or delete a whole record.")

@@ -134,6 +134,11 @@ class Scope:
         return sum(bucket.number for bucket in self.matching if bucket.status == (status or self.status))
 
     @property
+    def whole_records(self) -> int:
+        """How many creates and deletes the listing holds, at most."""
+        return sum(bucket.number for bucket in self.buckets if bucket.dataset and not bucket.field)
+
+    @property
     def is_open(self) -> bool:
         return self.status in OPEN
 

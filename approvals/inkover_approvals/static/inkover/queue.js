@@ -81,7 +81,8 @@ window.inkover.queue = (() => {
     if (wide || verb === "reject") {
       const replaces = { stale: " They replace values that changed after they were read.", overruled: " They replace people's answers." };
       const rivals = $$(".ink-choice > input", list()).length ? " Where a cell has several values, it takes the newest that matches, whichever is ticked." : "";
-      const about = on === "all" ? `This covers every page of this listing, and nothing staged since.${verb === "approve" ? (replaces[list().dataset.status] ?? "") + rivals : ""}` : "";
+      const whole = Number(list().dataset.whole) ? ` Up to ${list().dataset.whole} of them create or delete a whole record.` : "";
+      const about = on === "all" ? `This covers every page of this listing, and nothing staged since.${verb === "approve" ? (replaces[list().dataset.status] ?? "") + whole + rivals : ""}` : "";
       const title = verb === "release" ? `Release the answers that overrule ${counted(count)}?` : `${label} ${counted(count)}?`;
       const given = await ask(title, about, { reason: verb === "reject", label });
       if (!given) return;

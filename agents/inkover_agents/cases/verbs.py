@@ -146,7 +146,8 @@ def _telling(decided: QuerySet[Proposal], most: int) -> list[str]:
     keys: dict[str, None] = {}
     kinds = set()
     for status in (Status.CORRECTED, Status.REJECTED, Status.APPROVED):
-        rows = decided.filter(status=status).order_by("pk").values_list("key", "field", "seen", "value", "final")
+        # By key, since the order of staging depends on which model call came back first.
+        rows = decided.filter(status=status).order_by("key").values_list("key", "field", "seen", "value", "final")
         for key, *kind in rows[:2000]:
             if len(keys) < most and (status, *kind) not in kinds:
                 kinds.add((status, *kind))

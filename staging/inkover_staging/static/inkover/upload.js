@@ -69,4 +69,6 @@
     complain(answer.error);
     fault.scrollIntoView({ block: "nearest" });
   });
+  // A file may have been chosen before this script arrived, or kept by the browser across a reload.
+  if (field("file").files.length) field("file").dispatchEvent(new Event("change", { bubbles: true }));
 })();

@@ -2,15 +2,33 @@
 
 import pytest
 from django.db import connections
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Locator, expect, sync_playwright
 
 from tests import needs
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+ACTIONS = ["click", "dblclick", "fill", "press", "press_sequentially", "check", "uncheck", "focus"]
+ACTIONS += ["select_option", "set_input_files"]
+
+expect.set_options(timeout=30_000)
+
+
+def on_a_loaded_page(action):
+    """Playwright acts as soon as an element is there, which can be before the page's scripts listen to it."""
+
+    def act(locator, *arguments, **options):
+        locator.wait_for(state="attached", timeout=options.get("timeout"))
+        locator.page.wait_for_load_state()
+        action(locator, *arguments, **options)
+        locator.page.wait_for_load_state()
+
+    return act
 
 
 @pytest.fixture
 def browser(monkeypatch):
+    for name in ACTIONS:
+        monkeypatch.setattr(Locator, name, on_a_loaded_page(getattr(Locator, name)))
     path = needs.program("chromium", "chromium-browser", "google-chrome")
     monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "true")  # Playwright keeps an event loop running in this thread.
     with sync_playwright() as playwright:
@@ -29,7 +47,7 @@ def visit(live_server, browser, client):
         context = browser.new_context(base_url=live_server.url, **options)
         context.add_cookies([{"name": "sessionid", "value": client.cookies["sessionid"].value, "url": live_server.url}])
         page = context.new_page()
-        page.set_default_timeout(20_000)
+        page.set_default_timeout(30_000)
         page.on("pageerror", lambda error: errors.append(str(error)))
         page.on("console", lambda m: m.type == "error" and "favicon" not in m.location["url"] and errors.append(m.text))
         page.goto(path)

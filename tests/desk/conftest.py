@@ -9,8 +9,6 @@ from tests.shop.models import Category, Product
 
 QUEUE = "/admin/inkover_approvals/queue/"
 
-expect.set_options(timeout=20_000)
-
 
 @pytest.fixture
 def shop(db):

@@ -36,5 +36,5 @@ def test_an_owner_sets_up_an_agent_and_a_webhook_and_tries_the_docs(visit, live_
     page.get_by_role("button", name="Try it out").click()
     page.locator("textarea").fill("{}")
     page.get_by_role("button", name="Execute").click()
-    expect(page.locator(".live-responses-table")).to_contain_text('"stopped": 1', timeout=20_000)
+    expect(page.locator(".live-responses-table")).to_contain_text('"stopped": 1')
     assert all(url.startswith((live_server.url, "data:")) for url in requested)

@@ -76,7 +76,7 @@ def test_a_person_uploads_edits_an_export_and_deletes_in_the_admin(visit, owner,
     (path := tmp_path / "Café stock.xlsx").write_bytes(STOCK)
     press("Upload a file")
     page.get_by_label("File").set_input_files(path)
-    expect(page.get_by_role("columnheader", name="Read me")).to_be_visible(timeout=20_000)
+    expect(page.get_by_role("columnheader", name="Read me")).to_be_visible()
     page.locator("[name=sheet]").select_option("Stock")
     page.get_by_label("Type of name").select_option("integer")
     page.locator("[name=key]").select_option("code")

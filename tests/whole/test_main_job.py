@@ -12,7 +12,6 @@ from tests.model_server import call
 from tests.workers import wait_for
 
 pytestmark = pytest.mark.review_desk
-expect.set_options(timeout=30_000)
 
 TOWNS = "id,city,state\r\na,Madison WI,\r\nb,Bend OR,\r\nc,Gary,IN\r\n"
 CHANGES = [

@@ -19,13 +19,13 @@ class Attributed(models.Model):
         abstract = True
 
 
-@append_only(erasable=["data"])
+@append_only(erasable=["subject_name", "data"])
 class Event(Attributed):
     organization_id = models.BigIntegerField(null=True, help_text="Empty for what concerns every organization.")
     name = models.CharField(max_length=60)
     subject_type = models.CharField(max_length=100)
     subject_id = models.CharField(max_length=100)
-    subject_name = models.TextField()
+    subject_name = models.TextField(null=True)
     data = models.JSONField(null=True, encoder=DjangoJSONEncoder)
 
     class Meta:
@@ -35,4 +35,4 @@ class Event(Attributed):
         ]
 
     def __str__(self) -> str:
-        return f"{self.name}: {self.subject_name}"
+        return f"{self.name}: {self.subject_name or 'Erased'}"

@@ -511,6 +511,10 @@ class Migration(migrations.Migration):
                 ("output", inkover_agents.models.fields.VerbatimJSONField(null=True)),
                 ("started_at", models.DateTimeField(null=True)),
                 ("finished_at", models.DateTimeField(null=True)),
+                (
+                    "pruned_at",
+                    models.DateTimeField(help_text="When retention took the last of its steps' data.", null=True),
+                ),
                 ("model_calls", models.PositiveIntegerField(default=0, help_text="What the limit on steps counts.")),
                 ("tokens", models.BigIntegerField(default=0)),
                 (

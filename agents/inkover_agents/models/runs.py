@@ -41,6 +41,7 @@ class Run(Attributed):
     output = VerbatimJSONField(null=True)
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
+    pruned_at = models.DateTimeField(null=True, help_text="When retention took the last of its steps' data.")
 
     # A call in flight counts with the most that it can use, until its answer says what it did use.
     model_calls = models.PositiveIntegerField(default=0, help_text="What the limit on steps counts.")

@@ -28,7 +28,7 @@ class Migration(migrations.Migration):
                 ("name", models.CharField(max_length=60)),
                 ("subject_type", models.CharField(max_length=100)),
                 ("subject_id", models.CharField(max_length=100)),
-                ("subject_name", models.TextField()),
+                ("subject_name", models.TextField(null=True)),
                 ("data", models.JSONField(encoder=django.core.serializers.json.DjangoJSONEncoder, null=True)),
                 (
                     "actor",

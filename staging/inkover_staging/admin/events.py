@@ -79,7 +79,7 @@ class EventAdmin(PageAdmin):
         return LABELS.get(event.name, event.name)
 
     def subject(self, event: Event) -> str:
-        return Truncator(event.subject_name).chars(60)
+        return Truncator("Erased" if event.subject_name is None else event.subject_name).chars(60)
 
     def details(self, event: Event) -> str:
         if event.data is None:

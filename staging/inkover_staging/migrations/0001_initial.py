@@ -32,6 +32,17 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Pulse",
+            fields=[
+                ("name", models.CharField(max_length=100, primary_key=True, serialize=False)),
+                ("at", models.DateTimeField()),
+                (
+                    "fingerprint",
+                    models.CharField(blank=True, help_text="Of the secret key of the process.", max_length=16),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Table",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),

@@ -3,6 +3,7 @@ from inkover_staging.models.datasets import Dataset, Table
 from inkover_staging.models.ledger import Decision, LedgerEntry, Verb
 from inkover_staging.models.organizations import Membership, Organization, Role
 from inkover_staging.models.outbox import Delivery
+from inkover_staging.models.pulses import Pulse
 from inkover_staging.models.tokens import KeptReply, Token
 from inkover_staging.models.webhooks import Webhook, WebhookMessage
 
@@ -18,6 +19,7 @@ __all__ = [
     "Op",
     "Organization",
     "Proposal",
+    "Pulse",
     "Reading",
     "Role",
     "Status",

@@ -4,17 +4,19 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
 
-from inkover_agents import documents
+from inkover_agents import documents, models
 from inkover_agents.schemas import closed, fault
+from inkover_staging import encryption
 from inkover_staging.errors import InvalidInput
 
 FILE = "connections.yaml"
-PROVIDERS = ("openai", "anthropic")
+PROVIDERS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 
 _TEXT = {"type": "string", "minLength": 1}
 _NAMES = {"type": "array", "items": _TEXT}
@@ -44,9 +46,10 @@ _SERVER = {
     "timeout": _POSITIVE,
     "organizations": _NAMES,
 }
+CONNECTION = closed(_CONNECTION, "model")
 SCHEMA = closed(
     {
-        "models": {"type": "object", "additionalProperties": closed(_CONNECTION, "model")},
+        "models": {"type": "object", "additionalProperties": CONNECTION},
         "mcp_servers": {"type": "object", "additionalProperties": closed(_SERVER)},
         "lease_seconds": _POSITIVE,
         "heartbeat_seconds": _POSITIVE,
@@ -67,6 +70,11 @@ class Connection:
     stream: bool = True
     options: dict[str, Any] = field(default_factory=dict, repr=False)
     organizations: list[str] | None = None
+    stored: bool = False  # It was typed into the admin, so nothing of it comes from the environment.
+    fault: str = ""  # Why it cannot be used.
+
+    def serves(self, organization: str | None) -> bool:
+        return organization is None or self.organizations is None or organization in self.organizations
 
     @property
     def provider(self) -> str:
@@ -93,16 +101,22 @@ class McpServer:
 
 @dataclass(frozen=True)
 class AgentSettings:
-    models: dict[str, Connection]
+    declared: dict[str, Connection]
     mcp_servers: dict[str, McpServer]
     lease_seconds: float = 15
     heartbeat_seconds: float = 5
 
-    def connection(self, name: str, organization: str) -> Connection:
-        mine = {n: c for n, c in self.models.items() if c.organizations is None or organization in c.organizations}
+    @cached_property
+    def models(self) -> dict[str, Connection]:
+        """The stored connections too. Of two with one name, that of the settings counts."""
+        return {row.name: from_row(row) for row in models.Connection.objects.order_by("name")} | self.declared
+
+    def connection(self, name: str, organization: str | None) -> Connection:
+        known = self.declared if name in self.declared and self.declared[name].serves(organization) else self.models
+        mine = {n: c for n, c in known.items() if c.serves(organization)}
         if name not in mine:
             how = (
-                "Set INKOVER_MODEL to provider:name."
+                "Set INKOVER_MODEL to provider:name, or have a superuser add it under Model connections."
                 if name == "default"
                 else f"There are: {', '.join(mine) or 'none'}."
             )
@@ -112,7 +126,24 @@ class AgentSettings:
                 f"The model of the connection {name!r}{' (INKOVER_MODEL)' * (name == 'default')} is "
                 f"{mine[name].model!r}. Write it as openai:NAME or anthropic:NAME."
             )
+        if mine[name].fault:
+            raise InvalidInput(mine[name].fault)
         return mine[name]
+
+
+def from_row(row: models.Connection) -> Connection:
+    key, problem = None, ""
+    try:
+        key = encryption.decrypt(row.encrypted_key, f"The key of the connection {row.name!r}", "type the key again")
+    except encryption.Undecryptable as error:
+        problem = str(error)
+    address = row.base_url or PROVIDERS[row.model.partition(":")[0]]
+    return Connection(row.name, row.model, address, key, **row.options, stored=True, fault=problem)
+
+
+def has_model(name: str | None = None, organization: str | None = None) -> bool:
+    """Whether any connection is configured, or one of this name, that the organization with this slug may use."""
+    return any(name in (None, one.name) and one.serves(organization) for one in timing().models.values())
 
 
 def current() -> AgentSettings:
@@ -124,14 +155,15 @@ def current() -> AgentSettings:
     if message := given and fault(given, SCHEMA):
         # A value of the wrong type is quoted in the message, and may be a key.
         raise InvalidInput(f"{source}: " + re.sub(r"^([\w.-]+: )?.* is not of type", r"\1This is not of type", message))
-    models = {name: Connection(name, **options) for name, options in given.get("models", {}).items()}
+    declared = {name: Connection(name, **options) for name, options in given.get("models", {}).items()}
     if model := getattr(settings, "INKOVER_MODEL", None) or os.environ.get("INKOVER_MODEL"):
-        models.setdefault("default", Connection("default", model.strip()))
+        declared.setdefault("default", Connection("default", model.strip()))
     servers = {name: McpServer(name, **options) for name, options in given.get("mcp_servers", {}).items()}
     for server in servers.values():
         if bool(server.url) == bool(server.command):
             raise InvalidInput(f"{source}: mcp_servers.{server.name} needs either a url or a command.")
-    return AgentSettings(**given | {"models": models, "mcp_servers": servers})
+    seconds = {name: value for name, value in given.items() if name.endswith("_seconds")}
+    return AgentSettings(declared, servers, **seconds)
 
 
 def timing() -> AgentSettings:

@@ -23,6 +23,13 @@ def help_with(pass_id: int, lease: str) -> None:
     helping.help_with(pass_id, lease)
 
 
+@shared_task(name="inkover.probe", ignore_result=True)
+def probe(probe_id: int) -> None:
+    from inkover_agents.connections import probing
+
+    probing.answer(probe_id)
+
+
 @shared_task(name="inkover.deliver", ignore_result=True)
 def deliver() -> None:
     outbox.deliver()

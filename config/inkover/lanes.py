@@ -8,6 +8,7 @@ ROUTES = {
     "inkover.decide": {"queue": PEOPLE},
     "inkover.digest": {"queue": PEOPLE},
     "inkover.send_webhooks": {"queue": PEOPLE},
+    "inkover.probe": {"queue": PEOPLE},
     "inkover.deliver": {"queue": PEOPLE},
 }
 

@@ -7,6 +7,7 @@ from inkover_staging.tasks import TICK_SECONDS
 
 INKOVER_HOME = environment.home()
 SECRET_KEY = environment.secret_key(INKOVER_HOME)
+SECRET_KEY_FALLBACKS = environment.text("INKOVER_SECRET_KEY_FALLBACKS").split()
 DEBUG = False
 TIME_ZONE = environment.time_zone()
 

@@ -135,7 +135,9 @@ def test_an_owner_adds_one_for_some_topics(receiver, owner, script, editor, lamp
     api.reject(staged(editor, "products", update(lamp, price=1)), reason="Private words", actor=editor)
     sending.send_due()
 
-    [message] = verified(receiver, Webhook(secret=created["secret"]))
+    [message] = verified(receiver, Webhook.objects.get())
+    assert created["secret"] == Webhook.objects.get().secret
+    assert created["secret"][6:] not in str(list(Webhook.objects.values()))
     assert (message["data"]["verb"], "Private" in str(message)) == ("reject", False)
     assert ("secret" in client.listed("webhooks/")[0], script.listed("webhooks/")) == (False, [])
     assert client.delete(f"/api/v1/webhooks/{created['id']}/").status_code == 204

@@ -7,7 +7,7 @@ from django.utils import timezone
 from inkover import api
 from inkover_agents import notes
 from inkover_agents.cases.verbs import save_cases
-from inkover_agents.models import Note, Run
+from inkover_agents.models import Connection, Note, Run
 from inkover_agents.schedules.verbs import save_schedule
 from inkover_approvals.desk import spotchecks
 from inkover_approvals.models import Job
@@ -70,6 +70,7 @@ def build(organization, decider, uploader):
         "decision": decision,
         "job": Job.objects.create(organization=organization, changeset=undone, **job),
         "check": spotchecks.draw(run.changeset, size=29, actor=owner),
+        "connection": Connection.objects.create(name=SECRET, model="openai:m", base_url=RECEIVER),
         "note": Note.objects.get(),
         "case": save_cases(agent, [{"name": SECRET, "input": SECRET, "expect": {"declines": True}}], actor=owner)[0],
         "schedule": save_schedule(agent, every="1 day", input=SECRET, actor=owner),

@@ -6,6 +6,7 @@ from django.conf import settings
 from django.db import migrations, models
 
 import inkover_agents.models.fields
+import inkover_staging.encryption
 import inkover_staging.models.fields
 
 
@@ -18,6 +19,16 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="Probe",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.TextField(unique=True)),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("worked", models.BooleanField(help_text="Empty until a worker has made the call.", null=True)),
+                ("message", models.TextField(blank=True)),
+            ],
+        ),
         migrations.CreateModel(
             name="Agent",
             fields=[
@@ -144,6 +155,36 @@ class Migration(migrations.Migration):
             ],
             options={
                 "verbose_name": "test case",
+            },
+        ),
+        migrations.CreateModel(
+            name="Connection",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("actor_name", models.TextField(editable=False)),
+                ("at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                ("name", models.SlugField(unique=True)),
+                ("model", models.CharField(help_text="provider:name", max_length=220)),
+                ("base_url", models.CharField(blank=True, max_length=500)),
+                ("encrypted_key", inkover_staging.encryption.EncryptedField(blank=True, editable=False)),
+                (
+                    "options",
+                    models.JSONField(default=dict, help_text="Its other keys, as in the setting INKOVER_AGENTS."),
+                ),
+                (
+                    "actor",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        editable=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "model connection",
             },
         ),
         migrations.CreateModel(

@@ -1,5 +1,6 @@
 from inkover_agents.models.agents import Agent, AgentVersion
 from inkover_agents.models.cases import Case, CaseResult, Verdict
+from inkover_agents.models.connections import Connection, Probe
 from inkover_agents.models.controls import Budget, Spend, Switch
 from inkover_agents.models.memory import ChatMessage, Conversation, Memory, Note, WorkspaceFile
 from inkover_agents.models.runs import ACTIVE, Run, RunStatus, Step, StepKind
@@ -14,6 +15,7 @@ __all__ = [
     "Case",
     "CaseResult",
     "ChatMessage",
+    "Connection",
     "Conversation",
     "Crew",
     "Errand",
@@ -21,6 +23,7 @@ __all__ = [
     "Memory",
     "Note",
     "Pass",
+    "Probe",
     "Question",
     "Run",
     "RunStatus",

@@ -183,7 +183,9 @@ def _classes(provider: str) -> tuple[Any, Any]:
 
 def _credentials(connection: Connection) -> tuple[str | None, str]:
     variable = f"{connection.provider.upper()}_API_KEY"
-    if connection.base_url:  # The provider's key in the environment is not meant for this address.
+    if connection.stored:
+        url, key = connection.base_url or "", connection.api_key or ""
+    elif connection.base_url:  # The provider's key in the environment is not meant for this address.
         url, key = conf.expand(connection.base_url), conf.expand(connection.api_key or "")
     else:
         url = next(filter(None, map(os.environ.get, _ADDRESS_VARIABLES[connection.provider])), "")

@@ -32,7 +32,7 @@ def admin_user() -> tuple[Actor, str | None]:
 
 
 def has_model() -> bool:
-    return "default" in conf.current().models
+    return conf.has_model("default")
 
 
 def load_sample(actor: Actor) -> None:

@@ -43,7 +43,7 @@ def check_broker() -> None:
 
 def check_model() -> None:
     connections = conf.current()
-    if (default := connections.models.get("default")) and default.organizations is None:
+    if (default := connections.declared.get("default")) and default.organizations is None:
         connections.connection("default", Organization.DEFAULT)
 
 

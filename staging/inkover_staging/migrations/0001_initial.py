@@ -6,6 +6,7 @@ import simple_history.models
 from django.conf import settings
 from django.db import migrations, models
 
+import inkover_staging.encryption
 import inkover_staging.models.fields
 
 
@@ -620,7 +621,7 @@ class Migration(migrations.Migration):
                 ("at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
                 ("url", models.TextField()),
                 ("topics", models.JSONField()),
-                ("secret", models.CharField(editable=False, max_length=100)),
+                ("encrypted_secret", inkover_staging.encryption.EncryptedField(editable=False)),
                 (
                     "actor",
                     models.ForeignKey(

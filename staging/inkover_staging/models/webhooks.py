@@ -5,6 +5,7 @@ from django.db import models
 from django.utils import timezone
 
 from inkover_audit.models import Attributed
+from inkover_staging import encryption
 from inkover_staging.models.organizations import Organization
 
 
@@ -18,7 +19,11 @@ class Webhook(Attributed):
     organization = models.ForeignKey(Organization, models.CASCADE, related_name="webhooks")
     url = models.TextField()
     topics = models.JSONField()
-    secret = models.CharField(max_length=100, editable=False)
+    encrypted_secret = encryption.EncryptedField()
+
+    @property
+    def secret(self) -> str:
+        return encryption.decrypt(self.encrypted_secret, "Its signing secret", "add the webhook again")
 
     def __str__(self) -> str:
         """This goes into the log, and the rest of an address may be a credential."""

@@ -34,6 +34,15 @@ def _parts(url: str) -> tuple[tuple[str, str | None, int], list[str]] | None:
     return origin, parts.path.rstrip("/").split("/")
 
 
+def is_plain(url: str) -> bool:
+    return _parts(url) is not None
+
+
+def host_of(url: str) -> str | None:
+    """For logs and messages: the rest of an address may be a credential."""
+    return urlsplit(url).hostname
+
+
 def is_allowed(url: str, prefixes: Iterable[str]) -> bool:
     """The scheme, host and port are those of a prefix, and the path is at or below its path."""
     if (wanted := _parts(url)) is None:
@@ -44,7 +53,7 @@ def is_allowed(url: str, prefixes: Iterable[str]) -> bool:
 
 
 def check(url: str) -> None:
-    if _parts(url) is None:
+    if not is_plain(url):
         raise InvalidInput("An address is a plain http or https URL, with no user name, fragment, space or `..`.")
     if not is_allowed(url, allowed_prefixes()):
         raise InvalidInput("The operator does not allow this address. They can add it to INKOVER_WEBHOOK_URLS.")

@@ -72,9 +72,9 @@ def _post(client: Any, message: WebhookMessage) -> str:
         "user-agent": "Inkover",
         "webhook-id": name,
         "webhook-timestamp": now,
-        "webhook-signature": signature(webhook, f"{name}.{now}.{body}".encode()),
     }
     try:
+        headers["webhook-signature"] = signature(webhook, f"{name}.{now}.{body}".encode())
         addresses.check(webhook.url)  # The operator may have changed their mind.
         client.cookies.clear()  # One organization's receiver may share its host with another's.
         with client.stream("POST", webhook.url, content=body, headers=headers) as response:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from django.db import transaction
 
 from inkover_audit.log import Actor, EventType, attribution
-from inkover_staging import access
+from inkover_staging import access, encryption
 from inkover_staging.errors import InvalidInput, LimitReached
 from inkover_staging.fence import refuse_inside_run
 from inkover_staging.models import Organization, Role, Webhook, WebhookMessage
@@ -31,9 +31,9 @@ def create_webhook(
         raise InvalidInput(f"Choose topics among: {', '.join(Webhook.Topic.values)}.")
     if organization.webhooks.count() >= MAX_WEBHOOKS:
         raise LimitReached(f"An organization may have at most {MAX_WEBHOOKS} webhooks.")
-    secret = f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
+    secret = encryption.encrypt(f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}")
     with transaction.atomic():
-        webhook = organization.webhooks.create(url=url, topics=chosen, secret=secret, **attribution(actor))
+        webhook = organization.webhooks.create(url=url, topics=chosen, encrypted_secret=secret, **attribution(actor))
         CREATED.record(webhook, actor=actor, organization_id=organization.pk, topics=chosen)
     return webhook
 

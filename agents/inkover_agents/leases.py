@@ -83,7 +83,7 @@ def kept(run: Run, seconds: float, time_limit: float) -> Iterator[None]:
                 if not _renew(run, seconds):
                     return
             except Error as error:
-                logger.warning("The lease on run %s was not renewed: %s", run.pk, error)
+                logger.warning("The lease on run %s was not renewed: %s", run.pk, error, extra={"run": run.pk})
             finally:
                 connection.close()
 
@@ -122,6 +122,7 @@ def _nudge(run: Run, seconds: float) -> None:
                 transaction.on_commit(partial(runs.send, run.pk))
         elif same.update(missed=F("missed") + 1, due_at=now + timedelta(seconds=seconds / 4)) and run.missed >= CHANCES:
             last_step = run.steps.order_by("-number").values_list("at", flat=True).first()
+            logger.warning("Run %s has lost its worker, and is queued again.", run.pk, extra={"run": run.pk})
             release(run, crashed=True, worked_until=last_step or run.leased_at)
 
 

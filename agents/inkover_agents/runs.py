@@ -137,7 +137,8 @@ def send(run_id: int) -> None:
     try:
         current_app.send_task("inkover.run", [run_id], retry=False, ignore_result=True)
     except Exception as error:
-        logger.warning("Run %s stays queued: the broker did not take it (%s).", run_id, type(error).__name__)
+        why = type(error).__name__
+        logger.warning("Run %s stays queued: the broker did not take it (%s).", run_id, why, extra={"run": run_id})
 
 
 def switched_off(organization_id: int, agent_names: list[str]) -> str | None:
@@ -171,4 +172,5 @@ def finish(
             ChatMessage.objects.create(conversation_id=run.conversation_id, run=run, role="agent", text=said)
         event = STOPPED if by else FINISHED
         event.record(run, actor=by or "Inkover", organization_id=run.organization_id, status=status, reason=reason)
+    logger.info("Run %s has ended: %s.", run.pk, status, extra={"run": run.pk})
     return True

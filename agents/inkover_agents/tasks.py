@@ -1,10 +1,14 @@
+import logging
 from typing import Any
 
 from celery import shared_task, signals
+from django.db import InterfaceError, OperationalError
 from django.dispatch import receiver
 
 from inkover_agents import conf, leases, outbox
 from inkover_staging.tasks import ticked
+
+logger = logging.getLogger(__name__)
 
 
 @shared_task(name="inkover.run", ignore_result=True, acks_late=False)
@@ -12,7 +16,10 @@ def run(run_id: int) -> None:
     """Acknowledged early: the lease and the sweeper see to it that a run is done, and done once."""
     from inkover_agents.runtime import runner  # Web processes import this module too.
 
-    runner.execute(run_id)
+    try:
+        runner.execute(run_id)
+    except (OperationalError, InterfaceError) as error:
+        logger.warning("Run %s lost the database, and will resume: %s", run_id, error, extra={"run": run_id})
 
 
 @shared_task(name="inkover.help", ignore_result=True, acks_late=False)

@@ -22,10 +22,10 @@ def wrong(name: str, why: str) -> NoReturn:
     raise SystemExit(f"{name} {why}.")
 
 
-def count(name: str, default: int, most: int = 1000) -> int:
+def count(name: str, default: int, most: int = 1000, least: int = 1) -> int:
     value = text(name, str(default))
-    if not value.isdecimal() or not 1 <= int(value) <= most:
-        wrong(name, f"must be a whole number from 1 to {most}, not {value!r}")
+    if not value.isdecimal() or not least <= int(value) <= most:
+        wrong(name, f"must be a whole number from {least} to {most}, not {value!r}")
     return int(value)
 
 
@@ -113,3 +113,8 @@ def log_level() -> str:
     if name not in logging.getLevelNamesMapping():
         wrong("INKOVER_LOG_LEVEL", f"must be DEBUG, INFO, WARNING or ERROR, not {name!r}")
     return name
+
+
+def log_format() -> str:
+    name = text("INKOVER_LOG_FORMAT", "text").lower()
+    return name if name in ("text", "json") else wrong("INKOVER_LOG_FORMAT", f"must be text or json, not {name!r}")

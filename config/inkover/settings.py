@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from inkover import environment, lanes
+from inkover import environment, lanes, logs
 from inkover_staging.tasks import TICK_SECONDS
 
 INKOVER_HOME = environment.home()
@@ -32,6 +32,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "inkover.static.StaticFiles",
+    "inkover.turns.TakeTurns",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -74,7 +75,7 @@ if _public := environment.public_url():
         SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
         SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
         SECURE_SSL_HOST = _public.netloc
-        SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
+        SECURE_REDIRECT_EXEMPT = [r"^(healthz|livez)$"]
         SECURE_HSTS_SECONDS = 365 * 24 * 3600
         # Whether HSTS covers other hosts of the domain is for the domain's owner to say.
         SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
@@ -85,15 +86,11 @@ DEFAULT_FROM_EMAIL = SERVER_EMAIL = environment.text("INKOVER_FROM_EMAIL", "inko
 
 INKOVER_WEBHOOK_URLS = environment.text("INKOVER_WEBHOOK_URLS").replace(",", " ").split()
 INKOVER_REQUESTS_A_MINUTE = environment.count("INKOVER_REQUESTS_A_MINUTE", 6000, most=1_000_000)
+INKOVER_DIGEST_MINUTES = environment.count("INKOVER_DIGEST_MINUTES", 30, least=0, most=7 * 24 * 60)
+INKOVER_RETENTION_DAYS = environment.count("INKOVER_RETENTION_DAYS", 0, least=0, most=36_500)
+INKOVER_WEB_CONNECTIONS = environment.count("INKOVER_WEB_CONNECTIONS", 16)
 
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
-    "root": {"handlers": ["stderr"], "level": environment.log_level()},
-    "loggers": {"django": {"handlers": [], "level": "NOTSET"}, "django.request": {"level": "ERROR"}},
-}
+LOGGING = logs.configuration(environment.log_level(), environment.log_format() == "json", SECRET_KEY)
 
 # The broker and the cache are what the web and worker processes share besides the database.
 CACHES: dict[str, dict[str, Any]]

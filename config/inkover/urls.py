@@ -1,10 +1,10 @@
-"""What a project includes: the REST API and MCP, /healthz, and the admin unless the project mounts that itself."""
+"""What a project includes: the REST API and MCP, the probes, and the admin unless the project mounts that itself."""
 
 from django.urls import include, path, re_path
 from rest_framework.routers import SimpleRouter
 
 from inkover.admin_mount import AdminUnlessMounted
-from inkover.health import healthz
+from inkover.health import healthz, livez
 from inkover_agents.mcp_server.view import mcp
 from inkover_agents.outside.rest import RecordViewSet, StagingViewSet
 from inkover_agents.rest import RunViewSet
@@ -46,5 +46,6 @@ api = [
 urlpatterns = [
     path("api/v1/", include((api, "inkover-api"))),
     path("healthz", healthz, name="inkover-healthz"),
+    path("livez", livez, name="inkover-livez"),
     AdminUnlessMounted(),
 ]

@@ -193,7 +193,7 @@ ADMIN = {
 
 ROUTES = {f"api/v1/{path}": route for path, route in REST.items()}
 ROUTES |= {f"admin/{path}": route for path, route in ADMIN.items()}
-ROUTES |= {"": Route(read=ANYONE), "healthz": Route(read=ANYONE), "favicon.ico": Route(read=ANYONE)}
+ROUTES |= dict.fromkeys(["", "healthz", "livez", "favicon.ico"], Route(read=ANYONE))
 
 # Django's and the host's own pages, the two catch-alls, and MCP, whose tools are below.
 ELSEWHERE = r"admin/(auth|shop|login|logout|password_change|jsi18n)/.*|admin/\{\}|api/v1/(\.\*/|mcp/\?)"

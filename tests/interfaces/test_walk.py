@@ -14,6 +14,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection, transaction
 from django.urls import URLResolver, get_resolver
 
+from inkover import health
 from inkover_agents import events
 from inkover_agents.mcp_server import tools
 from inkover_agents.models import Run
@@ -162,6 +163,7 @@ def test_every_route_and_tool_as_everyone(
     assert set(tools.TOOLS) == set(TOOLS)
     settings.INKOVER_WEBHOOK_URLS = [world.RECEIVER]
     monkeypatch.setattr(events.Feed, "open", property(lambda feed: not feed.status))  # One poll, and a stream ends.
+    monkeypatch.setattr(health, "probes", {"database": health.probes["database"]})  # No worker runs here.
     datasets_in(organization)
     staged(outsider, "accounts", update(Account.objects.create(organization=elsewhere, name="Own"), name="Ours"))
     outside, outside_agent = person(outsider), as_agent(outsider, datasets=["accounts"])

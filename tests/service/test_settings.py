@@ -27,7 +27,8 @@ def test_the_defaults_are_private(read_settings, tmp_path):
 
 
 def test_mail_comes_from_the_environment(read_settings):
-    settings = read_settings(EMAIL_URL="smtp+tls://me:p%40ss@mail.example.com:587")
+    settings = read_settings(EMAIL_URL="smtp+tls://me:p%40ss@mail.example.com:587", INKOVER_DIGEST_MINUTES="0")
+    assert settings["INKOVER_DIGEST_MINUTES"] == 0
     names = ("HOST", "PORT", "USE_TLS", "HOST_PASSWORD")
     assert [settings[f"EMAIL_{name}"] for name in names] == ["mail.example.com", 587, True, "p@ss"]
 
@@ -47,6 +48,9 @@ def test_mail_comes_from_the_environment(read_settings):
         ("INKOVER_CONCURRENCY", "0"),
         ("INKOVER_TIME_ZONE", "Mars/Olympus"),
         ("INKOVER_LOG_LEVEL", "loud"),
+        ("INKOVER_LOG_FORMAT", "xml"),
+        ("INKOVER_DIGEST_MINUTES", "-1"),
+        ("INKOVER_RETENTION_DAYS", "a month"),
     ],
 )
 def test_a_wrong_setting_ends_in_one_line_without_its_secret(read_settings, name, value):

@@ -20,7 +20,7 @@ def test_a_host_gets_one_admin_and_healthz(settings, client, owner, before, afte
     client.force_login(owner)
     assert reverse("admin:index") == index
     assert client.get(index).status_code == 200
-    assert client.get("/inkover/healthz").json() == {"database": "up"}
+    assert client.get("/inkover/healthz?only=database").json() == {"database": "up"}
     assert check_url_namespaces_unique(None) == []
 
 

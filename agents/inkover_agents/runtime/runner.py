@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db import InterfaceError, OperationalError, connection
 
-from inkover_agents import blueprints, budgets, conf, leases, runs
+from inkover_agents import blueprints, budgets, conf, leases, logs, runs
 from inkover_agents.cases.trials import run_cases
 from inkover_agents.definitions import Definition
 from inkover_agents.endings import Draining, Ending, Failed, LeaseLost, Stopped
@@ -29,12 +29,14 @@ def execute(run_id: int) -> None:
     if not leases.claim(run_id, seconds):
         return
     run = load(run_id)
-    with leases.kept(run, seconds, Definition.of(run.version.definition).limits.seconds):
+    logger.info("Run %s %s.", run_id, "resumes" if run.logged else "starts", extra={"run": run_id})
+    with logs.of_run(run_id), leases.kept(run, seconds, Definition.of(run.version.definition).limits.seconds):
         try:
             runs.finish(run, RunStatus.SUCCEEDED, output=_work(run), lease=run.lease)
         except Ending as ending:
             runs.finish(run, ending.status, str(ending), lease=run.lease)
         except Draining:
+            logger.info("Run %s is handed back.", run_id)
             leases.release(run)
         except LeaseLost:
             logger.warning("Run %s has passed to another worker.", run_id)

@@ -2,6 +2,9 @@
 
 import logging
 
+from django.db import InterfaceError, OperationalError
+
+from inkover_agents import logs
 from inkover_agents.endings import Interruption
 from inkover_agents.models import Pass, RunStatus
 from inkover_agents.runtime import runner
@@ -24,7 +27,7 @@ def help_with(pass_id: int, lease: str) -> None:
     row = Pass.objects.filter(pk=pass_id, finished=False, run__lease=lease, run__status=RunStatus.RUNNING).first()
     if row is None or row.size is None or str((run := runner.load(row.run_id)).lease) != lease:
         return
-    with present(row.pk, run.lease) as alone:
+    with logs.of_run(run.pk), present(row.pk, run.lease) as alone:
         try:
             if alone:
                 context = runner.open_context(run).below(row.key.removesuffix("/"))
@@ -32,5 +35,5 @@ def help_with(pass_id: int, lease: str) -> None:
                 if job.recipe == row.recipe:  # Otherwise this worker's settings name another model.
                     with fenced():
                         _Helping(Asker(job), row.pk, row.size).work()
-        except (Interruption, InkoverError) as error:
+        except (Interruption, InkoverError, OperationalError, InterfaceError) as error:
             logger.info("This worker has left run %s (%s).", run.pk, type(error).__name__)

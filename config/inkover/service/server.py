@@ -52,7 +52,9 @@ class Server(uvicorn.Server):
 
     def __init__(self, *, on_ready: Callable[[], None]) -> None:
         self.worker = Supervisor(on_ready=on_ready, on_failure=lambda: setattr(self, "should_exit", True))
-        health.probes["worker"] = self.worker.is_up
+        health.probes |= dict.fromkeys(
+            ["worker", "scheduler"], lambda: health.UP if self.worker.is_up() else health.DOWN
+        )
         config = uvicorn.Config(
             get_asgi_application(), lifespan="off", log_config=None, server_header=False, timeout_graceful_shutdown=3
         )

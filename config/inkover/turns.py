@@ -1,0 +1,31 @@
+"""Under ASGI, Django gives every request a thread and a database connection of its own, however many arrive at once."""
+
+import threading
+from collections.abc import Callable
+
+from django.conf import settings
+from django.db import connection
+from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+
+PATIENCE_SECONDS = 60
+
+
+class TakeTurns:
+    """Lets so many requests use PostgreSQL at once, so that a burst waits here and takes no connection from a run."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
+        self.get_response = get_response
+        self.turns = threading.BoundedSemaphore(settings.INKOVER_WEB_CONNECTIONS)
+
+    def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        if connection.vendor != "postgresql" or request.path_info == "/livez":
+            return self.get_response(request)
+        if not self.turns.acquire(timeout=PATIENCE_SECONDS):
+            return HttpResponse("The server is busy. Try again.", "text/plain", 503, headers={"Retry-After": "5"})
+        try:
+            return self.get_response(request)
+        finally:
+            if hasattr(request, "scope") and not connection.in_atomic_block:
+                connection.close()  # Django would do it only once the whole response has been sent.
+            self.turns.release()

@@ -10,7 +10,7 @@ from typing import Any
 
 from django.conf import settings
 
-from inkover_agents import documents, models
+from inkover_agents import models, yaml_io
 from inkover_agents.schemas import closed, fault
 from inkover_staging import encryption
 from inkover_staging.errors import InvalidInput
@@ -150,7 +150,7 @@ def current() -> AgentSettings:
     """The setting INKOVER_AGENTS, or else the file in INKOVER_HOME. It is read anew, so an edit needs no restart."""
     given, source = getattr(settings, "INKOVER_AGENTS", None), "INKOVER_AGENTS"
     if given is None and (home := getattr(settings, "INKOVER_HOME", None)) and Path(home, FILE).exists():
-        given, source = documents.load_file(Path(home, FILE)), FILE
+        given, source = yaml_io.load_file(Path(home, FILE)), FILE
     given = given or {}
     if message := given and fault(given, SCHEMA):
         # A value of the wrong type is quoted in the message, and may be a key.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from inkover_agents import documents
+from inkover_agents import yaml_io
 from inkover_agents.schemas import Schema, check_schema, closed, fault
 from inkover_agents.workflows import schema as workflows
 from inkover_staging.errors import InvalidInput
@@ -84,7 +84,7 @@ class Definition:
 
 def validate(given: Any) -> dict[str, Any]:
     """The definition as it is stored. A key with nothing after it counts as left out."""
-    written = documents.plain(given)
+    written = yaml_io.plain(given)
     if not isinstance(written, dict):
         raise InvalidInput("A definition is a mapping with at least a name and instructions.")
     written = {name: value for name, value in written.items() if value is not None}

@@ -8,14 +8,14 @@ from pathlib import Path
 import pytest
 
 from inkover import api
-from inkover_agents import documents
+from inkover_agents import yaml_io
 from inkover_agents.tables import progress
 from tests import needs
 from tests.table_runs.cleaner import FIELDS
 from tests.table_runs.conftest import table
 
 URL = os.environ.get("INKOVER_TEST_MODEL_URL")
-DEFINITION = documents.load_file(Path(__file__).parent / "tidy-beers.yaml")
+DEFINITION = yaml_io.load_file(Path(__file__).parent / "tidy-beers.yaml")
 
 
 def held_out():

@@ -6,7 +6,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern
 
-from inkover_agents import blueprints, documents, runs, switches
+from inkover_agents import blueprints, runs, switches, yaml_io
 from inkover_agents.admin import panels, rights
 from inkover_agents.admin.base import PagesAdmin, attempt, holds
 from inkover_agents.agents import save_agent
@@ -86,7 +86,7 @@ class AgentAdmin(PagesAdmin):
             switched=Switch.objects.filter(agent=agent).exists(),
             can_stop=holds(request, agent.organization_id, Role.REVIEWER),
             shown=shown,
-            source=documents.dump(shown.definition),
+            source=yaml_io.dump(shown.definition),
             versions=agent.versions.defer("definition").order_by("-number")[:20],
             runs=agent.runs.order_by("-pk")[:10],
             stopped=runs.switched_off(agent.organization_id, [agent.name]),
@@ -103,9 +103,9 @@ class AgentAdmin(PagesAdmin):
         choices = organizations(request, Role.EDITOR).order_by("pk")
         if not (choices := choices.filter(pk=agent.organization_id) if agent else choices):
             raise PermissionDenied
-        source, number = (documents.dump(agent.version.definition), agent.version.number) if agent else (TEMPLATE, 0)
+        source, number = (yaml_io.dump(agent.version.definition), agent.version.number) if agent else (TEMPLATE, 0)
         if agent and "held" in request.GET and (held := gate.held(agent)):
-            source = documents.dump(held.version.definition)
+            source = yaml_io.dump(held.version.definition)
         form = DefinitionForm(request.POST or None, choices, definition=source, based_on=number)
         if form.is_valid():
             try:
@@ -119,7 +119,7 @@ class AgentAdmin(PagesAdmin):
         return self.page(request, "agent/edit", f"Edit {agent}" if agent else "Add an agent", form=form, agent=agent)
 
     def _save(self, request: HttpRequest, agent: Agent | None, definition: str, **options: Any) -> Agent:
-        written = documents.load(definition, "The definition")
+        written = yaml_io.load(definition, "The definition")
         if agent and isinstance(written, dict) and written.get("name") != agent.name:
             raise InvalidInput(f"The name must stay {agent.name!r}. For another name, add an agent.")
         return save_agent(written, actor=request.user, wait=False, **options)

@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import URLPattern
 
-from inkover_agents import documents
+from inkover_agents import yaml_io
 from inkover_agents.admin.base import PagesAdmin, attempt, holds
 from inkover_agents.admin.panels import number_in
 from inkover_agents.cases import gate, verbs
@@ -71,11 +71,11 @@ class CaseAdmin(PagesAdmin):
         can_edit = holds(request, agent.organization_id, Role.EDITOR)
         if not can_edit and (case is None or request.POST):
             raise PermissionDenied
-        source = documents.dump([{"name": case.name, **case.body}]) if case else TEMPLATE
+        source = yaml_io.dump([{"name": case.name, **case.body}]) if case else TEMPLATE
         form = CasesForm(request.POST or None, initial={"cases": source})
         if form.is_valid():
             try:
-                saved = verbs.save_cases(agent, documents.load(form.cleaned_data["cases"], "This"), actor=request.user)
+                saved = verbs.save_cases(agent, yaml_io.load(form.cleaned_data["cases"], "This"), actor=request.user)
             except InkoverError as error:
                 form.add_error("cases", str(error))
             else:

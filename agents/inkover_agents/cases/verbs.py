@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import QuerySet
 
-from inkover_agents import blueprints, documents, lessons
+from inkover_agents import blueprints, lessons, yaml_io
 from inkover_agents.agents import find_agent
 from inkover_agents.models import Agent, Case, Run
 from inkover_agents.schemas import closed, fault
@@ -64,7 +64,7 @@ def save_cases(
     """Add these cases. Each replaces the agent's case of the same name."""
     refuse_inside_run("save test cases")
     agent = find_agent(agent, actor=actor, organization=organization, role=Role.EDITOR)
-    if not isinstance(cases := documents.plain(cases), list):
+    if not isinstance(cases := yaml_io.plain(cases), list):
         raise InvalidInput("Test cases come as a list, even if there is only one.")
     blueprint, bodies = blueprints.draw(agent.version.definition, agent.organization), {}
     for number, case in enumerate(cases, 1):

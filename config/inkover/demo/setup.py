@@ -6,7 +6,7 @@ from pathlib import Path
 from django.conf import settings
 from django.contrib.auth import get_user_model
 
-from inkover_agents import conf, documents
+from inkover_agents import conf, yaml_io
 from inkover_agents.agents import save_agent
 from inkover_agents.models import Agent, Run
 from inkover_agents.runs import start_run, switched_off
@@ -41,7 +41,7 @@ def load_sample(actor: Actor) -> None:
         import_table(FOLDER / "suppliers.csv", name=DATASET, key="id", actor=actor)
     for name in (CODE_AGENT, *MODEL_AGENTS):
         agent = Agent.objects.filter(organization=organization, name=name).first()
-        agent = agent or save_agent(documents.load_file(FOLDER / "agents" / f"{name}.yaml"), actor=actor)
+        agent = agent or save_agent(yaml_io.load_file(FOLDER / "agents" / f"{name}.yaml"), actor=actor)
         can_run = (name == CODE_AGENT or has_model()) and not switched_off(organization.pk, [name])
         if can_run and not Run.objects.filter(agent=agent).exists():
             start_run(agent, actor=actor)

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.core.management.base import CommandError
 
-from inkover_agents import definitions, documents
+from inkover_agents import definitions, yaml_io
 from inkover_agents.agents import save_agent
 from inkover_agents.cases import gate
 from inkover_agents.text import printable
@@ -20,7 +20,7 @@ class Command(ActingCommand):
         super().add_arguments(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        definition = documents.load_file(Path(options["file"]))
+        definition = yaml_io.load_file(Path(options["file"]))
         agent = save_agent(definition, actor=self.actor(options), organization=options["organization"])
         if (held := gate.held(agent)) and agent.version.definition != definitions.validate(definition):
             if not options["override"]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.core.management.base import CommandError
 
-from inkover_agents import documents
+from inkover_agents import yaml_io
 from inkover_agents.cases import gate, verbs
 from inkover_agents.cases.reports import Line
 from inkover_agents.text import printable
@@ -26,7 +26,7 @@ class Command(ActingCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         who = {"actor": self.actor(options), "organization": options["organization"]}
         if options["cases"]:
-            verbs.save_cases(options["name"], documents.load_file(Path(options["cases"])), **who)
+            verbs.save_cases(options["name"], yaml_io.load_file(Path(options["cases"])), **who)
         try:
             report = gate.run_cases(options["name"], version=options["on"], against=options["against"], **who)
         except KeyboardInterrupt:

@@ -7,6 +7,7 @@ from django.conf import settings
 from django.db import migrations, models
 
 import inkover_staging.encryption
+import inkover_staging.models.documents
 import inkover_staging.models.fields
 
 
@@ -18,6 +19,92 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="Dataset",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=100)),
+                ("schema", models.JSONField(editable=False, help_text="The columns of an imported file.", null=True)),
+                (
+                    "four_eyes",
+                    models.BooleanField(default=False, help_text="Whoever started a run may not decide its proposals."),
+                ),
+                (
+                    "business_key",
+                    models.JSONField(default=list, help_text="The fields that say when two records are the same."),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Document",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("actor_name", models.TextField(editable=False)),
+                ("at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                (
+                    "collection",
+                    inkover_staging.models.fields.KeyField(
+                        help_text="For a record's documents: DATASET/attachments, or DATASET/FIELD."
+                    ),
+                ),
+                (
+                    "key",
+                    inkover_staging.models.fields.KeyField(blank=True, help_text="The record that it is attached to."),
+                ),
+                (
+                    "version",
+                    models.TextField(
+                        blank=True, help_text="For a copy of a FileField's file: its path, size and time."
+                    ),
+                ),
+                ("name", models.CharField(max_length=255)),
+                ("kind", models.CharField(blank=True, help_text="pdf, docx, html or text.", max_length=4)),
+                ("size", models.PositiveIntegerField()),
+                ("digest", models.CharField(max_length=64)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("ready", "Ready"),
+                            ("no_text", "No text"),
+                            ("encrypted", "Encrypted"),
+                            ("broken", "Broken"),
+                            ("refused", "Refused"),
+                        ],
+                        max_length=9,
+                    ),
+                ),
+                ("problem", models.TextField(blank=True, help_text="Why it, or some of its pages, cannot be read.")),
+                ("page_count", models.PositiveIntegerField(default=0)),
+                (
+                    "scanned",
+                    models.JSONField(
+                        default=list, help_text="The numbers of the pages that are pictures without text."
+                    ),
+                ),
+                (
+                    "actor",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        editable=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "dataset",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="inkover_staging.dataset",
+                    ),
+                ),
+            ],
+        ),
         migrations.CreateModel(
             name="Organization",
             fields=[
@@ -158,6 +245,22 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="DocumentFile",
+            fields=[
+                (
+                    "document",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="file",
+                        serialize=False,
+                        to="inkover_staging.document",
+                    ),
+                ),
+                ("content", models.BinaryField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="HistoricalMembership",
             fields=[
                 ("id", models.BigIntegerField(auto_created=True, blank=True, db_index=True, verbose_name="ID")),
@@ -220,35 +323,22 @@ class Migration(migrations.Migration):
             },
             bases=(simple_history.models.HistoricalChanges, models.Model),
         ),
-        migrations.CreateModel(
-            name="Dataset",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("name", models.CharField(max_length=100)),
-                ("schema", models.JSONField(editable=False, help_text="The columns of an imported file.", null=True)),
-                (
-                    "four_eyes",
-                    models.BooleanField(default=False, help_text="Whoever started a run may not decide its proposals."),
-                ),
-                ("created_at", models.DateTimeField(auto_now_add=True)),
-                (
-                    "organization",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="datasets",
-                        to="inkover_staging.organization",
-                    ),
-                ),
-                (
-                    "table",
-                    models.ForeignKey(
-                        help_text="Datasets over the same rows, such as a proxy's, share it.",
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="inkover_staging.table",
-                    ),
-                ),
-            ],
+        migrations.AddField(
+            model_name="document",
+            name="organization",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="documents",
+                to="inkover_staging.organization",
+            ),
+        ),
+        migrations.AddField(
+            model_name="dataset",
+            name="organization",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT, related_name="datasets", to="inkover_staging.organization"
+            ),
         ),
         migrations.CreateModel(
             name="Proposal",
@@ -532,6 +622,16 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
+        migrations.AddField(
+            model_name="dataset",
+            name="table",
+            field=models.ForeignKey(
+                help_text="Datasets over the same rows, such as a proxy's, share it.",
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to="inkover_staging.table",
+            ),
+        ),
         migrations.CreateModel(
             name="Tally",
             fields=[
@@ -574,6 +674,10 @@ class Migration(migrations.Migration):
                 ("name", models.CharField(blank=True, max_length=200)),
                 ("digest", models.CharField(editable=False, max_length=64, unique=True)),
                 ("datasets", models.JSONField(help_text="Its rights in each, as in an agent's definition.", null=True)),
+                (
+                    "documents",
+                    models.JSONField(default=list, help_text="The collections that an agent token may read."),
+                ),
                 (
                     "limit",
                     models.PositiveIntegerField(help_text="The most proposals that it may have waiting.", null=True),
@@ -682,6 +786,62 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="DocumentPage",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("number", models.PositiveIntegerField()),
+                ("text", models.TextField()),
+                (
+                    "terms",
+                    inkover_staging.models.documents.TermsField(help_text="What the full-text index holds of it."),
+                ),
+                (
+                    "document",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="pages",
+                        to="inkover_staging.document",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [models.UniqueConstraint(fields=("document", "number"), name="inkover_page_number")],
+            },
+        ),
+        migrations.CreateModel(
+            name="Identity",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("digest", inkover_staging.models.fields.KeyField()),
+                ("key", inkover_staging.models.fields.KeyField(help_text="The proposal's.")),
+                (
+                    "changeset",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="inkover_staging.changeset",
+                    ),
+                ),
+                (
+                    "dataset",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="inkover_staging.dataset",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [models.Index(fields=["dataset", "digest"], name="inkover_identity")],
+            },
+        ),
+        migrations.CreateModel(
             name="Membership",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -717,6 +877,12 @@ class Migration(migrations.Migration):
             options={
                 "constraints": [models.UniqueConstraint(fields=("organization", "user"), name="inkover_one_role_each")],
             },
+        ),
+        migrations.AddConstraint(
+            model_name="document",
+            constraint=models.UniqueConstraint(
+                fields=("organization", "collection", "key", "digest"), name="inkover_one_document"
+            ),
         ),
         migrations.AddIndex(
             model_name="decision",

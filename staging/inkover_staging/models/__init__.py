@@ -1,5 +1,6 @@
 from inkover_staging.models.changesets import OPEN, Changeset, Op, Proposal, Reading, Status, Tally
 from inkover_staging.models.datasets import Dataset, Table
+from inkover_staging.models.documents import Document, DocumentFile, DocumentPage, Identity
 from inkover_staging.models.ledger import Decision, LedgerEntry, Verb
 from inkover_staging.models.organizations import Membership, Organization, Role
 from inkover_staging.models.outbox import Delivery
@@ -13,6 +14,10 @@ __all__ = [
     "Dataset",
     "Decision",
     "Delivery",
+    "Document",
+    "DocumentFile",
+    "DocumentPage",
+    "Identity",
     "KeptReply",
     "LedgerEntry",
     "Membership",

@@ -23,6 +23,7 @@ class Dataset(models.Model):
     )
     schema = models.JSONField(null=True, editable=False, help_text="The columns of an imported file.")
     four_eyes = models.BooleanField(default=False, help_text="Whoever started a run may not decide its proposals.")
+    business_key = models.JSONField(default=list, help_text="The fields that say when two records are the same.")
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

@@ -13,6 +13,7 @@ class Token(models.Model):
     name = models.CharField(max_length=200, blank=True)
     digest = models.CharField(max_length=64, unique=True, editable=False)
     datasets = models.JSONField(null=True, help_text="Its rights in each, as in an agent's definition.")
+    documents = models.JSONField(default=list, help_text="The collections that an agent token may read.")
     limit = models.PositiveIntegerField(null=True, help_text="The most proposals that it may have waiting.")
     created_at = models.DateTimeField(auto_now_add=True)
     expires_at = models.DateTimeField(null=True, blank=True)

@@ -14,7 +14,7 @@ class StagingConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from inkover_staging import encryption, fence, system_checks, tokens  # noqa: F401  It connects a receiver.
+        from inkover_staging import encryption, fence, pulses, system_checks, tokens  # noqa: F401  It connects a receiver.
         from inkover_staging.webhooks import messages, sending  # noqa: F401  So do they.
 
         checks.register(system_checks.check_databases)

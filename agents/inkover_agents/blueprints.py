@@ -10,6 +10,7 @@ from typing import Any
 from inkover_agents.definitions import Definition
 from inkover_agents.models import Agent, AgentVersion
 from inkover_agents.tools import catalog
+from inkover_agents.tools.abilities import ATTACHMENTS
 from inkover_agents.tools.base import Tool
 from inkover_agents.workflows import schema as workflows
 from inkover_staging.datasets import BoundDataset, datasets_in
@@ -120,7 +121,7 @@ def refuse_leaks(blueprint: Blueprint) -> None:
     """Planted text must not be able to send private data out. Anyone may have written a record, so it is both."""
     tools = [tool for tool in blueprint.tools.values() if not tool.writes]
     stored = [f"the dataset {name}" for name in blueprint.datasets]
-    stored += [f"its {name}" for name in sorted(blueprint.abilities & {"workspace", "notes"})]
+    stored += [f"its {name}" for name in sorted(blueprint.abilities & {"workspace", "notes", ATTACHMENTS})]
     private = [*stored, *(f"the tool {tool.name}" for tool in tools if tool.private)]
     untrusted = [*(f"the tool {tool.name}" for tool in tools if tool.untrusted), *stored]
     if private and untrusted and (way := next((tool for tool in tools if tool.can_send_out), None)):

@@ -84,6 +84,7 @@ def launch(
     if wait:  # Otherwise it is the worker's settings that count.
         budgets.check_models(blueprint, agent.organization, conf.current())
     with transaction.atomic():
+        options = options | (_begin_turn(conversation, input) if conversation else {})
         run = _create(agent, blueprint, input, actor, conversation, version=version, options=options)
         if not wait:
             transaction.on_commit(partial(send, run.pk))
@@ -130,6 +131,18 @@ def _create(
         conversation.transcript.create(run=run, role="user", text=input)
     STARTED.record(run, actor=actor, organization_id=run.organization_id, version=run.version.number)
     return run
+
+
+def _begin_turn(conversation: Conversation, input: str) -> dict[str, Any]:
+    """The turn's options: whether there are files, and those that came with this message."""
+    row = Conversation.objects.filter(pk=conversation.pk)
+    if not row.update(used_at=timezone.now()):  # This also holds it, against a file that is being attached.
+        raise NotFound("This conversation has been deleted.")
+    unsent = conversation.files.filter(unsent=True)
+    attached = list(unsent.order_by("pk").values_list("path", flat=True))
+    unsent.update(unsent=False)
+    row.filter(title="").update(title=shorten(" ".join(input.split()) or ", ".join(p[1:] for p in attached), 60))
+    return {"files": True, "attached": attached} if conversation.files.exists() else {}
 
 
 def send(run_id: int) -> None:

@@ -4,7 +4,8 @@ from inkover_agents.agents import save_agent
 from inkover_agents.budgets import set_budget
 from inkover_agents.cases.gate import make_live, run_cases
 from inkover_agents.cases.verbs import cases_from_review, save_cases
-from inkover_agents.conversations import delete_conversation, open_conversation
+from inkover_agents.chat.conversations import delete_conversation, open_conversation, rename_conversation, take_turn
+from inkover_agents.chat.files import attach_file
 from inkover_agents.notes import delete_note
 from inkover_agents.runs import start_run, stop_run
 from inkover_agents.runtime.replay import replay_run
@@ -35,6 +36,7 @@ __all__ = [
     "add_column",
     "allow_agents",
     "approve",
+    "attach_file",
     "cases_from_review",
     "change_column",
     "confirm_edits",
@@ -63,6 +65,7 @@ __all__ = [
     "register_tool",
     "reject",
     "release",
+    "rename_conversation",
     "replay_run",
     "resume_schedule",
     "revoke_token",
@@ -76,6 +79,7 @@ __all__ = [
     "start_run",
     "stop_agents",
     "stop_run",
+    "take_turn",
     "undo",
     "update_table",
 ]

@@ -5,6 +5,7 @@ from rest_framework.routers import SimpleRouter
 
 from inkover.admin_mount import AdminUnlessMounted
 from inkover.health import healthz, livez
+from inkover_agents.chat.rest import ConversationViewSet, FileViewSet
 from inkover_agents.mcp_server.view import mcp
 from inkover_agents.outside.rest import RecordViewSet, StagingViewSet
 from inkover_agents.rest import RunViewSet
@@ -33,6 +34,8 @@ router.register("events", EventViewSet)
 router.register("tokens", TokenViewSet)
 router.register("webhooks", WebhookViewSet)
 router.register("runs", RunViewSet)
+router.register("conversations", ConversationViewSet)
+router.register("conversation-files", FileViewSet)
 router.register("schedules", ScheduleViewSet)
 router.registry += approvals_rest.router.registry
 

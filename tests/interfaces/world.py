@@ -26,7 +26,7 @@ RECEIVER = "https://hooks.invalid/"
 
 
 def build(organization, decider, uploader):
-    """The keys of its things, by name. Only `decider` can undo its decision, and only `uploader` confirm its edits."""
+    """The keys of its things, by name. Only `decider` can undo its decision. The edits and chat are `uploader`'s."""
     organization.name = f"The {SECRET} company"
     organization.save()
     owner = member(f"{SECRET}-owner", "owner", organization)
@@ -53,6 +53,7 @@ def build(organization, decider, uploader):
     as_person(owner, name=SECRET)
     stopped = api.save_agent({"name": f"{SECRET}-stopped", "instructions": SECRET}, actor=owner)
     api.stop_agents(stopped, actor=owner)
+    conversation = api.open_conversation(agent, title=SECRET, actor=uploader)
     job = {"verb": "approve", "options": {}, "total": 1, "sent_at": timezone.now(), **attribution(owner)}
     things = {
         "organization": organization,
@@ -62,6 +63,8 @@ def build(organization, decider, uploader):
         "agent": agent,
         "run": run,
         "step": step,
+        "conversation": conversation,
+        "attachment": api.attach_file(conversation, io.BytesIO(rows), name=SECRET, actor=uploader),
         "changeset": run.changeset,
         "script": staged(owner, "products", update(product, stock=3), title=SECRET),
         "undone": undone,

@@ -49,7 +49,6 @@ class RunAdmin(PagesAdmin):
     def get_urls(self) -> list[URLPattern]:
         return [
             self.route("<int:pk>/stop/", self.stop_view, "stop", post=True),
-            self.route("<int:pk>/pulse/", self.pulse_view, "pulse"),
             self.route("<int:pk>/step/", self.step_view, "step"),
             *super().get_urls(),
         ]
@@ -67,9 +66,6 @@ class RunAdmin(PagesAdmin):
             **panels.of_run(request, run),
             can_decide=holds(request, run.organization_id, Role.REVIEWER),
         )
-
-    def pulse_view(self, request: HttpRequest, pk: int) -> HttpResponse:
-        return JsonResponse({"pulse": timeline.pulse(self.find(request, pk))})
 
     def step_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         wanted = request.GET.get("id", "")

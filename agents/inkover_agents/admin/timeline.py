@@ -28,11 +28,6 @@ def parts_of(step: Step) -> list[tuple[str, str]]:
     ]
 
 
-def pulse(run: Run) -> str:
-    """Differs whenever the page would."""
-    return f"{run.status} {run.logged} {run.tokens} {run.changeset.size}"
-
-
 def of(run: Run, asked: QueryDict) -> dict[str, Any]:
     """While a run is going, its newest steps come up first."""
     pages, opened = Paginator(range(1, run.logged + 1), STEPS_A_PAGE), None
@@ -50,7 +45,6 @@ def of(run: Run, asked: QueryDict) -> dict[str, Any]:
         "todos": _todos(run) if "todos" in definition.abilities else [],
         "plan": _plan(run, definition),
         "team": _team(run),
-        "pulse": pulse(run),
     }
 
 

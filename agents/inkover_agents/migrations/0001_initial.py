@@ -195,6 +195,10 @@ class Migration(migrations.Migration):
                 ("at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
                 ("title", models.CharField(blank=True, max_length=200)),
                 (
+                    "used_at",
+                    models.DateTimeField(default=django.utils.timezone.now, help_text="When its last turn began."),
+                ),
+                (
                     "actor",
                     models.ForeignKey(
                         db_constraint=False,
@@ -215,7 +219,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "abstract": False,
+                "verbose_name_plural": "chat",
             },
         ),
         migrations.CreateModel(
@@ -901,6 +905,13 @@ class Migration(migrations.Migration):
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("path", models.CharField(max_length=500)),
                 ("data", inkover_agents.models.fields.VerbatimJSONField()),
+                ("size", models.PositiveIntegerField(default=0, help_text="In characters.")),
+                (
+                    "unsent",
+                    models.BooleanField(
+                        default=False, help_text="A person attached it, and has sent no message since."
+                    ),
+                ),
                 (
                     "conversation",
                     models.ForeignKey(

@@ -11,6 +11,10 @@ class Conversation(Attributed):
 
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="conversations")
     title = models.CharField(max_length=200, blank=True)
+    used_at = models.DateTimeField(default=timezone.now, help_text="When its last turn began.")
+
+    class Meta:
+        verbose_name_plural = "chat"
 
     def __str__(self) -> str:
         return self.title or f"Conversation {self.pk}"
@@ -37,16 +41,25 @@ class Memory(models.Model):
 class WorkspaceFile(models.Model):
     """A file of a conversation, or of a run that has none."""
 
+    MOST, MAX_CHARACTERS = 200, 1_000_000
+    FULL = f"A workspace holds {MOST} files of {MAX_CHARACTERS:,} characters each."
+
     conversation = models.ForeignKey(Conversation, models.CASCADE, null=True, related_name="files", db_index=False)
     run = models.ForeignKey("Run", models.CASCADE, null=True, related_name="files", db_index=False)
     path = models.CharField(max_length=500)
     data = VerbatimJSONField()
+    size = models.PositiveIntegerField(default=0, help_text="In characters.")
+    unsent = models.BooleanField(default=False, help_text="A person attached it, and has sent no message since.")
 
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["conversation", "path"], name="inkover_conversation_file"),
             models.UniqueConstraint(fields=["run", "path"], name="inkover_run_file"),
         ]
+
+    @property
+    def name(self) -> str:
+        return self.path.removeprefix("/")
 
 
 class Note(models.Model):

@@ -70,7 +70,8 @@ class RunContext:
 
     @property
     def input(self) -> str:
-        return self.run.input
+        attached = self.run.options.get("attached")
+        return f"{self.run.input}\n\nAttached, for read_file: {as_text(attached)}" if attached else self.run.input
 
     @property
     def changeset(self) -> Changeset:

@@ -14,6 +14,7 @@ from inkover_agents.models import Run, RunStatus
 from inkover_agents.runtime.context import RunContext
 from inkover_agents.runtime.journal import Journal
 from inkover_agents.tools import mcp
+from inkover_agents.tools.abilities import ATTACHMENTS
 from inkover_agents.workflows.runner import run_workflow
 from inkover_staging import access
 from inkover_staging.errors import InkoverError
@@ -82,6 +83,8 @@ def open_context(run: Run) -> RunContext:
         raise Stopped(reason)
     blueprint, settings = blueprints.draw(run.version.definition, run.organization, run.specialists), conf.current()
     budgets.check_models(blueprint, run.organization, settings)
+    if run.options.get("files"):
+        blueprint.abilities |= {ATTACHMENTS}
     context = RunContext(run, blueprint, settings, Journal(run), blueprint.definition.limits)
     for member in blueprint.team() if blueprint.uses_model else ():
         context.below("", member).client()

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 FINAL_ANSWER, DECLINE, DELEGATE = "final_answer", "decline", "ask_specialist"
 FILE_TOOLS = ("ls", "read_file", "write_file", "edit_file", "delete", "grep")
+# No definition asks for this ability. A turn has it if its conversation has files, and can then read them.
+ATTACHMENTS, READING_TOOLS = "attachments", ("ls", "read_file", "grep")
 
 
 def _text(longest: int) -> Schema:
@@ -68,10 +70,10 @@ NAMES = frozenset([FINAL_ANSWER, DECLINE, DELEGATE, *FILE_TOOLS, *(t.name for ts
 
 def toolbox(blueprint: "Blueprint") -> list[Tool]:
     tools = [*blueprint.tools.values(), *(t for name, ts in _TOOLS.items() if name in blueprint.abilities for t in ts)]
-    if "workspace" in blueprint.abilities:
+    if blueprint.abilities & {"workspace", ATTACHMENTS}:
         from inkover_agents.tools import workspace  # It loads deepagents.
 
-        tools += workspace.tools()
+        tools += [t for t in workspace.tools() if "workspace" in blueprint.abilities or t.name in READING_TOOLS]
     return tools
 
 

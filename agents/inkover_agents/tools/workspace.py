@@ -16,8 +16,6 @@ from inkover_agents.tools.abilities import FILE_TOOLS
 from inkover_agents.tools.base import Call, Result, Tool
 from inkover_staging.errors import InvalidInput
 
-MAX_FILES = 200
-MAX_FILE_CHARACTERS = 1_000_000
 MAX_PATH_LENGTH = 500
 
 
@@ -46,10 +44,11 @@ class Files(BaseStore):
             return row and Item(value=row.data, key=row.path, namespace=op.namespace, created_at=now, updated_at=now)
         if op.value is None:
             self.rows.filter(path=op.key).delete()
-        elif len(op.value["content"]) > MAX_FILE_CHARACTERS or self.rows.exclude(path=op.key).count() >= MAX_FILES:
-            raise InvalidInput(f"A workspace holds {MAX_FILES} files of {MAX_FILE_CHARACTERS:,} characters each.")
-        else:
-            WorkspaceFile.objects.update_or_create(**self.owner, path=op.key, defaults={"data": op.value})
+            return None
+        size, others = len(op.value["content"]), self.rows.exclude(path=op.key).count()
+        if size > WorkspaceFile.MAX_CHARACTERS or others >= WorkspaceFile.MOST:
+            raise InvalidInput(WorkspaceFile.FULL)
+        WorkspaceFile.objects.update_or_create(**self.owner, path=op.key, defaults={"data": op.value, "size": size})
         return None
 
 

@@ -1,6 +1,6 @@
 // Keeps the page of an active run current, and fetches a step's input and result when it is opened.
 (() => {
-  const { call, load, say } = window.inkover;
+  const { call, listen, load, paced, say } = window.inkover;
 
   async function fill(step) {
     const body = step.lastElementChild;
@@ -11,12 +11,7 @@
   }
   document.addEventListener("toggle", ({ target }) => target.matches(".run-steps details[open]") && fill(target), true);
 
-  async function watch() {
-    const { pulse, url } = document.getElementById("run").dataset;
-    if (!pulse) return;
-    const now = document.hidden ? {} : await call(url);
-    if (now.pulse && now.pulse !== pulse) await load(location.href, { keep: ".run-steps details" });
-    setTimeout(watch, 700);
-  }
-  watch();
+  const { events, after } = document.getElementById("run").dataset;
+  const refresh = paced(() => load(location.href, { keep: ".run-steps details" }));
+  if (events) listen(events, (name) => name !== "heartbeat" && refresh(), { after });
 })();

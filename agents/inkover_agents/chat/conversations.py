@@ -1,14 +1,14 @@
-"""Conversations. `start_run(..., conversation=)` takes a turn in one."""
+"""Conversations. Each is its person's own, so the log, which every member reads, gets no title or file of one."""
 
 from django.db import transaction
 
 from inkover_agents import runs
 from inkover_agents.agents import find_agent
-from inkover_agents.models import ACTIVE, Agent, Conversation, Memory, RunStatus
+from inkover_agents.models import ACTIVE, Agent, Conversation, Memory, Run, RunStatus
 from inkover_agents.text import shorten, storable
 from inkover_audit.log import Actor, EventType, attribution
 from inkover_staging import access
-from inkover_staging.errors import NotFound
+from inkover_staging.errors import InvalidInput, NotFound
 from inkover_staging.fence import refuse_inside_run
 from inkover_staging.models import Organization, Role
 
@@ -19,9 +19,34 @@ def open_conversation(
     agent: Agent | str, *, actor: Actor, title: str = "", organization: Organization | str | None = None
 ) -> Conversation:
     agent = find_agent(agent, actor=actor, organization=organization, role=Role.EDITOR)
+    if agent.outside:
+        raise InvalidInput(f"{agent} runs outside Inkover, so there is no chat with it here.")
     with transaction.atomic():
         conversation = agent.conversations.create(title=shorten(storable(title), 200), **attribution(actor))
         Memory.objects.create(conversation=conversation)
+    return conversation
+
+
+def require_own(conversation: Conversation, actor: Actor, role: Role = Role.VIEWER) -> None:
+    if conversation.actor_id != getattr(actor, "pk", None):
+        raise NotFound("There is no such conversation.")
+    access.require(actor, conversation.agent.organization_id, role)
+
+
+def take_turn(conversation: Conversation, text: str, *, actor: Actor, wait: bool = False) -> Run:
+    """Send a message, with the files that were attached since the last one."""
+    require_own(conversation, actor, Role.EDITOR)
+    if not runs.check_input(text).strip() and not conversation.files.filter(unsent=True).exists():
+        raise InvalidInput("Write a message, or attach a file.")
+    return runs.start_run(conversation.agent, text, actor=actor, wait=wait, conversation=conversation)
+
+
+def rename_conversation(conversation: Conversation, title: str, *, actor: Actor) -> Conversation:
+    require_own(conversation, actor)
+    if not (title := " ".join(storable(title).split())) or len(title) > 200:
+        raise InvalidInput("A title has 1 to 200 characters.")
+    conversation.title = title
+    Conversation.objects.filter(pk=conversation.pk).update(title=title)
     return conversation
 
 

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 import orjson
-from django.db import connection
+from django.db import InterfaceError, OperationalError, connection
 from django.db.models import BooleanField, Expression, F, Model
 
 T = TypeVar("T")
@@ -27,6 +27,15 @@ def dumps(value: Any) -> str:
 
 def on_postgres() -> bool:
     return connection.vendor == "postgresql"
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether the database was away, full or locked, which says nothing about the work that met it."""
+    if not isinstance(error, OperationalError | InterfaceError):
+        return False
+    if on_postgres():  # A connection that broke or failed has no code.
+        return (getattr(error.__cause__, "sqlstate", None) or "08").startswith(("08", "40", "53", "57P"))
+    return getattr(error.__cause__, "sqlite_errorname", "").startswith("SQLITE_BUSY")
 
 
 def listed(values: Iterable[Any]) -> str:

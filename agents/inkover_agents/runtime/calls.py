@@ -13,7 +13,7 @@ from inkover_agents.models import Step, StepKind
 from inkover_agents.runtime.context import RunContext, contained
 from inkover_agents.text import as_text
 from inkover_agents.tools.base import Call, Result, Tool
-from inkover_staging import access
+from inkover_staging import access, sql
 from inkover_staging.errors import InkoverError
 from inkover_staging.fence import fenced
 from inkover_staging.models import Role
@@ -55,7 +55,8 @@ def call_tool(context: RunContext, tool: Tool, call: dict[str, Any], key: str) -
     except InkoverError as error:
         result = failure(error)
     except Exception as error:
-        if isinstance(error, OperationalError | InterfaceError) and (tool.source != "host" or tool.writes):
+        ours = isinstance(error, OperationalError | InterfaceError) and (tool.source != "host" or tool.writes)
+        if ours or sql.is_outage(error):
             raise
         # Its message is the host's own, and may hold a hidden value or a key.
         logger.exception("The tool %s failed in run %s.", tool.name, context.run.pk)

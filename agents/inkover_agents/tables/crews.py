@@ -19,6 +19,7 @@ from inkover_agents import leases
 from inkover_agents.endings import Draining, LeaseLost, Stopped
 from inkover_agents.models import Crew, Question
 from inkover_agents.runtime.background import POLL_SECONDS
+from inkover_agents.runtime.sharing import SharedConnection
 from inkover_agents.tables import keeping
 from inkover_agents.tables.asking import Asker, Findings, Questions
 from inkover_staging import changesets
@@ -53,7 +54,8 @@ class Shift:
 
     def work(self) -> None:
         self.crew = Crew.objects.create(within_id=self.pass_id).pk
-        pool = futures.ThreadPoolExecutor(self.concurrency, f"inkover-table-{self.context.run.pk}")
+        shared = SharedConnection()
+        pool = futures.ThreadPoolExecutor(self.concurrency, f"inkover-table-{self.context.run.pk}", shared.join)
         try:
             while self._turn(pool):
                 self.idle()
@@ -64,6 +66,7 @@ class Shift:
         finally:
             pool.shutdown(wait=False)
             futures.wait(self.flying, 4 * POLL_SECONDS)  # If the run has ended, that is how long they take to notice.
+            shared.close()
             with transaction.atomic():
                 changesets.tick(self.context.run.organization_id)
                 self.questions.filter(crew=self.crew).update(crew=None)

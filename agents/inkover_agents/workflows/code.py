@@ -11,7 +11,7 @@ from django.core.serializers.json import DjangoJSONEncoder
 from inkover_agents.endings import Declined, Failed
 from inkover_agents.runtime.context import RunContext, contained
 from inkover_agents.workflows import registry
-from inkover_staging import effective
+from inkover_staging import effective, sql
 from inkover_staging.errors import InkoverError
 from inkover_staging.stager import Outcome
 
@@ -54,5 +54,7 @@ def call(name: str, what: str, *arguments: Any) -> Any:
     except InkoverError as error:
         raise Failed(f"{what} failed. {error}") from None
     except Exception as error:  # Its message may hold a hidden value.
+        if sql.is_outage(error):
+            raise
         logger.exception("%s failed.", what)
         raise Failed(f"{what} failed with {type(error).__name__}. The worker's log has the details.") from None

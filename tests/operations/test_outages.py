@@ -1,0 +1,48 @@
+import sqlite3
+import threading
+
+import pytest
+from django.db import OperationalError, connection
+from django.db.backends.signals import connection_created
+
+from inkover import api
+from inkover_agents.models import Run
+from inkover_agents.runtime import runner
+from inkover_agents.workflows import registry
+from inkover_staging import sql
+from tests.shop.models import Product
+from tests.table_runs import cleaner
+
+
+def test_a_python_stage_that_loses_the_database_is_left_to_resume(transactional_db, define, editor, monkeypatch):
+    def lose_it(context):
+        if sql.on_postgres():
+            sql.execute("SELECT pg_terminate_backend(pg_backend_pid())")
+        with sqlite3.connect(connection.settings_dict["NAME"]) as other:
+            other.execute("BEGIN IMMEDIATE")
+            sql.execute("PRAGMA busy_timeout = 0")
+            context.stage("products", [{"key": lamp.pk, "values": {"name": "Light"}}])
+
+    lamp = Product.objects.create(name="Lamp")
+    monkeypatch.setitem(registry.registered(), "lose_it", lose_it)
+    run = api.start_run(define(workflow=[{"name": "first", "code": "lose_it"}]), actor=editor)
+    with pytest.raises(OperationalError):
+        runner.execute(run.pk)
+    assert Run.objects.get().status == "running"
+
+
+def test_the_threads_of_a_table_run_share_one_connection(transactional_db, model, run):
+    def note(**kwargs):
+        opened.append(threading.current_thread().name)
+
+    def answer(request):
+        together.wait(60)
+        return cleaner.tidy(request, fix=lambda record: {"name": record["name"].title()})
+
+    Product.objects.bulk_create(Product(name=f"lamp {number}") for number in range(8))
+    opened, together = [], threading.Barrier(8)
+    model.script(answer)
+    connection_created.connect(note)
+    done = run(workflow=[{"name": "tidy", "each": "products", "batch": 1}])
+    assert (done.status, done.changeset.proposals.count()) == ("succeeded", 8)
+    assert len([name for name in opened if "table" in name]) == 1

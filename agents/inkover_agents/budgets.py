@@ -102,6 +102,11 @@ class Reservation:
     output_tokens: int
     room: int  # The output that the limits would allow, which may be far more.
 
+    def at_most(self, streamed: list[bytes] | None) -> tuple[int, int]:
+        """What a call that never reported its use may have cost. A stream has used no more than it sent."""
+        sent = self.output_tokens if streamed is None else sum(map(len, streamed))
+        return self.input_tokens, min(self.output_tokens, sent)
+
     def settle(self, input_tokens: int, output_tokens: int) -> None:
         """Replace what was reserved with what was used. The caller holds a transaction."""
         tokens = input_tokens + output_tokens - self.input_tokens - self.output_tokens

@@ -1,5 +1,6 @@
 """Each guard against a model that misbehaves. The server counts the calls that reach it."""
 
+import json
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -245,3 +246,18 @@ def test_switches_and_budgets_need_their_roles(define, organization, elsewhere, 
         with pytest.raises(api.InkoverError):
             refused()
     assert api.stop_agents(elsewhere, actor=outsider) == 0
+
+
+def test_a_token_for_each_byte_of_data_does_not_pass_the_limit(model, run):
+    def dense(request):
+        read = len(json.dumps(request.messages, separators=(",", ":"))) + len(str(request.body["tools"])) // 4
+        return (busy(request) + say("7" * 3000)).but(usage=(read, request.max_tokens))
+
+    model.script(dense)
+    done = run("1234567890" * 400, limits={"tokens": 31_000})
+    assert done.status == "stopped" and len(model.requests) > 1 and done.tokens == spent(model) <= 31_000
+
+
+def test_an_answer_that_broke_off_counts_with_its_output(model, run):
+    model.script(say("word " * 4000, broken=True), "Done.")
+    assert run().tokens >= spent(model)

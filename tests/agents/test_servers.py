@@ -5,7 +5,9 @@ import json
 import pytest
 
 from tests.agents.conftest import results
-from tests.model_server import KEY, Reply, both_providers, call, say
+from tests.model_server import KEY, Reply, both_providers, call, error, say
+
+OLD, NEW = ["max_tokens"], ["max_completion_tokens"]
 
 
 def events(*chunks):
@@ -94,3 +96,20 @@ def test_a_connection_that_cannot_work_is_named_before_any_call(model, connect, 
     ]:
         connect(**options)
         assert reason in run().reason and not model.requests
+
+
+@pytest.mark.parametrize(
+    ("refused", "sent"),
+    [(None, [OLD + NEW] * 2), (OLD, [OLD + NEW, NEW, NEW]), (NEW, [OLD + NEW, NEW, OLD, OLD])],
+    ids=["neither", "the old", "the new"],
+)
+def test_output_is_capped_under_whichever_name_the_server_takes(model, connect, run, refused, sent):
+    connect(stream=False, max_output_tokens=99)
+    model.script(lambda r: error(400, f"Unsupported: {refused[0]}") if refused and refused[0] in r.body else "Done.")
+    assert [run().status for _ in range(2)] == ["succeeded"] * 2
+    assert [[name for name in OLD + NEW if request.body.get(name) == 99] for request in model.requests] == sent
+
+
+def test_garbage_from_a_server_that_has_answered_is_retried(model, run):
+    model.script(call("count_records"), Reply(raw="<html>Maintenance</html>"), "Done.")
+    assert run().output == "Done."

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from django.db import transaction
@@ -18,7 +19,8 @@ from inkover_agents.definitions import Definition, Limits
 from inkover_agents.endings import Declined, Draining, Failed, Interruption, LeaseLost, Stopped
 from inkover_agents.evidence import Witness
 from inkover_agents.models import Run, RunStatus, Step, StepKind
-from inkover_agents.runtime import background
+from inkover_agents.runtime import background, sharing
+from inkover_agents.runtime.gauge import Gauge
 from inkover_agents.runtime.journal import Journal
 from inkover_agents.runtime.replies import Message, ProviderError, Reply, Request
 from inkover_agents.text import as_text, estimate_tokens, shorten
@@ -64,6 +66,11 @@ class RunContext:
     prefix: str = ""  # Starts the keys of its steps.
     clients: dict[str, "Client"] = field(default_factory=dict)
 
+    @cached_property
+    def gauge(self) -> Gauge:
+        """No field, so that each part of a run gets its own."""
+        return Gauge()
+
     @property
     def actor(self) -> Actor:
         return self.run.actor
@@ -102,6 +109,7 @@ class RunContext:
         now = timezone.now()
         return self.limits.seconds - self.run.seconds - (now - (self.run.leased_at or now)).total_seconds()
 
+    @sharing.turn()
     def check(self, *, may_drain: bool = True) -> None:
         """Raise if the run must not go on. Long code calls this now and then."""
         [(status, held, closed, rolled_back)] = sql.fetch(
@@ -145,6 +153,7 @@ class RunContext:
             raise Failed(f"Step {step.number} was erased, so the run cannot go on from it.")
         return step
 
+    @sharing.turn()
     def log(self, kind: StepKind, label: str, data: Any = None, *, key: str | None = None, **more: Any) -> Step:
         """Add a step. Its label goes to the event stream, and must not hold data. One with a key is added once."""
         return self.recall(key) or self.journal.write(
@@ -208,35 +217,43 @@ class RunContext:
     ) -> Reply:
         """One guarded and logged model call, with retries. `given` is logged in place of the messages."""
         if step := self.recall(key):
-            return Reply(**step.data["reply"], step=step.pk)
+            reply = Reply(**step.data["reply"], step=step.pk)
+            self.gauge.learn(request, reply.input_tokens)
+            return reply
         client, attempt = self.client(), 0
         connection = client.connection
         input_tokens = input_tokens or estimate_tokens([request.messages, request.tools, request.schema])
+        most_input = max(self.gauge.most(request), input_tokens)
         given = request.messages if given is None else given
         while True:
             self.check()
-            with bookkeeping():
+            with sharing.turn(), bookkeeping():
                 wanted = min(max_tokens or connection.max_output_tokens, connection.max_output_tokens)
-                held = budgets.reserve(self.run, self.limits, connection, input_tokens, wanted)
+                held = budgets.reserve(self.run, self.limits, connection, most_input, wanted)
+            heard: list[bytes] = []
             try:
-                reply = self.wait_for(client.call(request, held.output_tokens, held.room))
+                reply = self.wait_for(client.call(request, held.output_tokens, held.room, heard))
             except ProviderError as error:
-                self._settle(held, (input_tokens * error.billed, 0), StepKind.RETRY, "The model call failed", error)
+                used = held.at_most(heard if request.stream and connection.stream else None) if error.billed else (0, 0)
+                self._settle(held, used, "The model call failed", error)
                 self._back_off(error, attempt := attempt + 1, connection.retries)
             except Interruption:
-                self._settle(held, (input_tokens, 0), StepKind.RETRY, "The model call was cancelled", "Cancelled.")
+                used = held.at_most(heard if request.stream and connection.stream else None)
+                self._settle(held, used, "The model call was cancelled", "Cancelled.")
                 raise
             else:
+                reply.input_tokens = reply.input_tokens or input_tokens  # A server that reports none is not free.
+                self.gauge.learn(request, reply.input_tokens)
                 return self._keep(reply, held, kind=kind, label=label, key=key, given=given)
 
-    def _settle(self, held: budgets.Reservation, used: tuple[int, int], kind: StepKind, label: str, why: Any) -> None:
+    @sharing.turn()
+    def _settle(self, held: budgets.Reservation, used: tuple[int, int], label: str, why: Any) -> None:
         with bookkeeping(), transaction.atomic():
             held.settle(*used)
-            self.log(kind, label, {"error": str(why)}, tokens=sum(used))
+            self.log(StepKind.RETRY, label, {"error": str(why)}, tokens=sum(used))
 
+    @sharing.turn()
     def _keep(self, reply: Reply, held: budgets.Reservation, *, given: Any, **step: Any) -> Reply:
-        # A server that reports no usage must not make calls free.
-        reply.input_tokens = reply.input_tokens or held.input_tokens
         reply.output_tokens = reply.output_tokens or estimate_tokens([reply.text, reply.calls])
         narration = {"narration": shorten(reply.text.strip(), 300)} if reply.calls and reply.text.strip() else None
         data = {"model": held.connection.model, "given": given, "reply": reply.logged()}

@@ -36,7 +36,7 @@ class Loop:
         self.fixed_tokens = estimate_tokens([self.prompt.data["system"], self.specs])
         self._add(self.prompt)
         self.reply = Reply()
-        self.turn = self.idle = self.bad_answers = self.undercount = 0
+        self.turn = self.idle = self.bad_answers = 0
         self.seen: set[str] = set()
         self.answer: Any = None
         self.answered = False
@@ -83,9 +83,8 @@ class Loop:
             Request(self.messages(), self.specs, stream=True),
             key=str(self.turn),
             given={"from_step": entries[0].step, "to_step": entries[-1].step},
-            input_tokens=estimate + self.undercount,
+            input_tokens=estimate,
         )
-        self.undercount = max(self.reply.input_tokens - estimate, 0)
         self.window.add(self.reply.step, self.reply.message())
         if self.reply.refused:
             raise Declined(self.reply.text or "The model refused.")

@@ -4,6 +4,7 @@ import os
 import re
 import time
 from contextlib import aclosing, suppress
+from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any
 from uuid import uuid4
@@ -33,7 +34,19 @@ _OWN_OPTIONS = {
 }
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
-_models: dict[str, Any] = {}
+_CAP, _OLD_CAP = "max_completion_tokens", "max_tokens"
+
+
+@dataclass
+class _Known:
+    """A connection's client, and what this process has learned of its server."""
+
+    model: Any
+    cap_names: list[tuple[str, ...]]  # To be tried in this order.
+    has_answered: bool = False
+
+
+_known: dict[str, _Known] = {}
 
 
 class Client:
@@ -41,9 +54,12 @@ class Client:
         self.connection = connection
         self.url, self.key = _credentials(connection)
         identity = repr((os.getpid(), connection, self.url, self.key, connection.options))
-        if identity not in _models:
-            _models[identity] = self._build()
-        self.model = _models[identity]
+        if identity not in _known:
+            model = self._build()
+            compatible = connection.provider == "openai" and self.url and not model.use_responses_api
+            _known[identity] = _Known(model, [(_CAP, _OLD_CAP), (_CAP,), (_OLD_CAP,)] if compatible else [(_CAP,)])
+        self.known = _known[identity]
+        self.model = self.known.model
 
     def _build(self) -> Any:
         connection = self.connection
@@ -59,16 +75,37 @@ class Client:
         except (TypeError, ValueError) as error:
             raise InvalidInput(f"The options of the connection {connection.name!r}: {self._safe(error)}") from None
 
-    async def call(self, request: Request, max_tokens: int, room: int) -> Reply:
-        """A server may ignore `max_tokens`. Its stream is then broken off once it is surely past `room` tokens."""
-        options = self._options(request) | {"max_tokens": max_tokens}
-        with wire.recording() as sent:
+    async def call(self, request: Request, max_tokens: int, room: int, heard: list[bytes] | None = None) -> Reply:
+        """A server may ignore `max_tokens`. Its stream is then broken off once it is surely past `room` tokens.
+
+        `heard` takes what the server sends, so that the caller has it even if the call breaks off.
+        """
+        with wire.recording([] if heard is None else heard) as sent:
             try:
-                return await self._read(request, options, room * _MAX_CHARACTERS_A_TOKEN, sent)
+                reply = await self._capped(request, max_tokens, room * _MAX_CHARACTERS_A_TOKEN, sent)
             except ProviderError:
                 raise
             except Exception as error:
                 raise self._explain(error, sent) from None
+        self.known.has_answered = True
+        return reply
+
+    async def _capped(self, request: Request, cap: int, room: int, sent: wire.Recording) -> Reply:
+        """Servers pass over a name for the cap that they do not know, or refuse it. A refusal costs nothing."""
+        untried = list(self.known.cap_names)
+        while True:
+            names, options = untried.pop(0), self._options(request)
+            if _OLD_CAP in names:  # In the body directly, or LangChain would rename it.
+                options["extra_body"] = (options.get("extra_body") or self.model.extra_body or {}) | {_OLD_CAP: cap}
+            try:
+                reply = await self._read(request, options | ({"max_tokens": cap} if _CAP in names else {}), room, sent)
+            except Exception as error:
+                refused = getattr(error, "status_code", None) in (400, 422) and any(n in str(error) for n in names)
+                if not (refused and untried):
+                    raise
+            else:
+                self.known.cap_names = [names]
+                return reply
 
     async def _read(self, request: Request, options: dict[str, Any], room: int, sent: wire.Recording) -> Reply:
         async def read(stream: bool) -> Reply:
@@ -144,7 +181,9 @@ class Client:
             if not sent.response_class:
                 return ProviderError(f"{who} could not be called: {self._safe(error)}", transient=False)
             said = self._safe(_gist(error if sent.is_stream else next(sent.documents(), sent.text)))
-            return ProviderError(f"{who} sent something that is no chat answer: {said}", transient=False)
+            passing = self.known.has_answered  # Otherwise it is the address that is wrong.
+            message = f"{who} sent something that is no chat answer: {said}"
+            return ProviderError(message, transient=passing, billed=passing)
         if status == 401:  # Providers quote part of the key here.
             return ProviderError(f"{who} refused the API key (401).", transient=False)
         said = _gist(getattr(error, "body", None) or error)

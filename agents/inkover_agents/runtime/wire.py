@@ -63,9 +63,9 @@ def _functions(part: Any) -> Iterator[dict[str, Any]]:
 
 
 @contextmanager
-def recording() -> Iterator[Recording]:
+def recording(pieces: list[bytes]) -> Iterator[Recording]:
     """Inside, one request is sent. Any later one gets the same answer."""
-    token = _current.set(Recording())
+    token = _current.set(Recording(pieces))
     try:
         yield _current.get()
     finally:

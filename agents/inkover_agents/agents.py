@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Max
 
 from inkover_agents import blueprints, definitions
-from inkover_agents.models import Agent
+from inkover_agents.models import Agent, AgentVersion
 from inkover_agents.text import storable
 from inkover_audit.log import Actor, EventType, attribution
 from inkover_staging import access, changesets
@@ -40,11 +40,8 @@ def save_agent(
         changesets.tick(organization.pk)  # Saves take turns, so two of them cannot make a cycle together.
         blueprints.draw(written, organization)
         agent = Agent.objects.filter(organization=organization, name=written["name"]).first()
-        if agent and based_on not in (None, agent.version.number):
-            raise Conflict(
-                f"{agent.version.actor_name} has saved version {agent.version.number} of {agent}, "
-                "which this would overwrite."
-            )
+        if agent and based_on is not None:
+            _refuse_overwriting(agent, based_on, actor)
         if agent and json.dumps(agent.version.definition) == json.dumps(written):
             return agent
         agent = agent or Agent(organization=organization, name=written["name"])
@@ -62,6 +59,19 @@ def save_agent(
 
         gate.put_to_the_test(agent, version, actor=actor, wait=wait)
     return agent
+
+
+def newest_of(agent: Agent) -> AgentVersion:
+    """What an edit starts from: the live version, unless a later one still waits for its test cases."""
+    last = agent.versions.latest("number")
+    return last if last.pk == agent.live_id or not agent.history.filter(live=last.pk).exists() else agent.version
+
+
+def _refuse_overwriting(agent: Agent, based_on: int, actor: Actor) -> None:
+    """A version that waits is someone's work too. Only they may pass over it."""
+    newest = newest_of(agent)
+    if based_on != newest.number and (based_on, actor.pk) != (agent.version.number, newest.actor_id):
+        raise Conflict(f"{newest.actor_name} has saved version {newest.number} of {agent}, which this would overwrite.")
 
 
 def find_agent(

@@ -4,7 +4,7 @@ One is drawn when a definition is saved, when a run starts, and again in the wor
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from inkover_agents.definitions import Definition
@@ -43,6 +43,11 @@ class Blueprint:
         yield self
         for specialist in self.specialists.values():
             yield from specialist.team()
+
+    def forgetful(self) -> "Blueprint":
+        """A test or a try leaves no notes for real runs."""
+        specialists = {name: specialist.forgetful() for name, specialist in self.specialists.items()}
+        return replace(self, abilities=self.abilities - {"notes"}, specialists=specialists)
 
 
 def draw(written: dict[str, Any], organization: Organization, pinned: Mapping[str, int] | None = None) -> Blueprint:

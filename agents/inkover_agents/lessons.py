@@ -69,7 +69,7 @@ def for_prompt(context: "RunContext") -> str:
 
 def _decided(run: Run, dataset: BoundDataset) -> list[Proposal]:
     decided: list[Proposal] = []
-    own = Run.objects.filter(agent=run.agent_id).values("changeset")
+    own = Run.objects.filter(agent=run.options.get("try", {}).get("agent") or run.agent_id).values("changeset")
     tallies = Tally.objects.filter(dataset_number=dataset.row.pk, count__gt=0, changeset__in=own)
     for status in (Status.CORRECTED, Status.REJECTED):
         changesets = tallies.filter(status=status).order_by("-changeset_id").values_list("changeset", flat=True)

@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from difflib import get_close_matches
+from itertools import islice
 from typing import Any
 
 from jsonschema import Draft202012Validator, SchemaError, ValidationError
@@ -37,13 +38,25 @@ def closed(properties: dict[str, Any], *required: str) -> Schema:
 
 def fault(value: Any, schema: Schema) -> str | None:
     """The most telling way in which the value breaks the schema."""
-    # An empty registry, so that no $ref is ever fetched.
-    validator = Draft202012Validator(schema, registry=Registry(), format_checker=Draft202012Validator.FORMAT_CHECKER)
     try:
-        error = best_match(validator.iter_errors(value))
+        error = best_match(_validator(schema).iter_errors(value))
     except (Unresolvable, RecursionError):
         return "It is nested too deeply, or its schema has a $ref that leads nowhere."
-    return _explain(error) if error else None
+    if error is None:
+        return None
+    path = ".".join(map(str, error.absolute_path))
+    return f"{path}: {_explain(error)}" if path else _explain(error)
+
+
+def faults(value: Any, schema: Schema, most: int) -> list[tuple[tuple[str | int, ...], str]]:
+    """Each way in which the value breaks a schema of Inkover's own, and where."""
+    errors = islice(_validator(schema).iter_errors(value), most)
+    return [(tuple(error.absolute_path), _explain(error)) for error in errors]
+
+
+def _validator(schema: Schema) -> Draft202012Validator:
+    # An empty registry, so that no $ref is ever fetched.
+    return Draft202012Validator(schema, registry=Registry(), format_checker=Draft202012Validator.FORMAT_CHECKER)
 
 
 def _explain(error: ValidationError) -> str:
@@ -58,8 +71,7 @@ def _explain(error: ValidationError) -> str:
         message = f"{shorten(repr(given), 60)} will not do. {schema['description']}"
     elif len(message) > 300:
         message = f"{message[:100]}…{message[-150:]}"
-    path = ".".join(map(str, error.absolute_path))
-    return f"{path}: {message}" if path else message
+    return message
 
 
 def check_schema(schema: Schema, where: str) -> None:

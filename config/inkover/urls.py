@@ -6,6 +6,7 @@ from rest_framework.routers import SimpleRouter
 from inkover.admin_mount import AdminUnlessMounted
 from inkover.health import healthz, livez
 from inkover_agents.chat.rest import ConversationViewSet, FileViewSet
+from inkover_agents.drafts.rest import DraftViewSet
 from inkover_agents.mcp_server.view import mcp
 from inkover_agents.outside.rest import RecordViewSet, StagingViewSet
 from inkover_agents.rest import RunViewSet
@@ -29,6 +30,7 @@ router.register("table-previews", TablePreviewViewSet, "table-preview")
 router.register("changesets", StagingViewSet)
 router.register("proposals", ProposalViewSet)
 router.register("agents", AgentViewSet)
+router.register("drafts", DraftViewSet)
 router.register("switches", SwitchViewSet)
 router.register("events", EventViewSet)
 router.register("tokens", TokenViewSet)

@@ -7,6 +7,8 @@ from django.utils import timezone
 from inkover import api
 from inkover_agents import notes
 from inkover_agents.cases.verbs import save_cases
+from inkover_agents.drafts.trying import try_draft
+from inkover_agents.drafts.verbs import open_draft
 from inkover_agents.models import Connection, Note, Run
 from inkover_agents.schedules.verbs import save_schedule
 from inkover_approvals.desk import spotchecks
@@ -54,6 +56,8 @@ def build(organization, decider, uploader):
     stopped = api.save_agent({"name": f"{SECRET}-stopped", "instructions": SECRET}, actor=owner)
     api.stop_agents(stopped, actor=owner)
     conversation = api.open_conversation(agent, title=SECRET, actor=uploader)
+    draft = open_draft(actor=uploader, definition=definition | {"name": f"{SECRET}-draft", "purpose": SECRET})
+    try_draft(draft, actor=uploader)
     job = {"verb": "approve", "options": {}, "total": 1, "sent_at": timezone.now(), **attribution(owner)}
     things = {
         "organization": organization,
@@ -61,6 +65,7 @@ def build(organization, decider, uploader):
         "imported": Dataset.objects.get(name=table),
         "product": product,
         "agent": agent,
+        "draft": draft,
         "run": run,
         "step": step,
         "conversation": conversation,
@@ -73,7 +78,9 @@ def build(organization, decider, uploader):
         "decision": decision,
         "job": Job.objects.create(organization=organization, changeset=undone, **job),
         "check": spotchecks.draw(run.changeset, size=29, actor=owner),
-        "connection": Connection.objects.create(name=SECRET, model="openai:m", base_url=RECEIVER),
+        "connection": Connection.objects.create(
+            name=SECRET, model="openai:m", base_url=RECEIVER, options={"organizations": [organization.slug]}
+        ),
         "note": Note.objects.get(),
         "case": save_cases(agent, [{"name": SECRET, "input": SECRET, "expect": {"declines": True}}], actor=owner)[0],
         "schedule": save_schedule(agent, every="1 day", input=SECRET, actor=owner),
@@ -81,7 +88,7 @@ def build(organization, decider, uploader):
         "webhook": api.create_webhook(f"{RECEIVER}{SECRET}", actor=owner),
         "event": Event.objects.filter(organization_id=organization.pk).last(),
     }
-    names = {"agent_name": SECRET, "dataset_name": "products", "imported_name": table}
+    names = {"agent_name": SECRET, "dataset_name": "products", "imported_name": table, "digest": draft.digest}
     return (
         {name: thing.pk for name, thing in things.items()}
         | names

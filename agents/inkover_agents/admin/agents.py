@@ -3,6 +3,7 @@ from typing import Any
 from django import forms
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern
 
@@ -52,6 +53,9 @@ class AgentAdmin(PagesAdmin):
     @admin.display(description="version")
     def live_version(self, agent: Agent) -> int:
         return agent.version.number
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Agent]:
+        return super().get_queryset(request).exclude(name=Agent.STAND_IN)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return organizations(request, Role.EDITOR).exists()

@@ -56,5 +56,5 @@ def of_run(request: HttpRequest, run: Run) -> dict[str, Any]:
         "failures": Paginator(progress.failures(run), FAILURES_A_PAGE).get_page(request.GET.get("failures")),
         "report": reports.of(run),
         "reviewed": run.changeset.tallies.filter(status__in=decided, count__gt=0).exclude(field="").exists(),
-        "can_edit": holds(request, run.organization_id, Role.EDITOR),
+        "can_edit": "try" not in run.options and holds(request, run.organization_id, Role.EDITOR),
     }

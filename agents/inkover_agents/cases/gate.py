@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from django.db import transaction
 
 from inkover_agents import blueprints, runs
-from inkover_agents.agents import find_agent
+from inkover_agents.agents import find_agent, newest_of
 from inkover_agents.cases import reports
 from inkover_agents.models import Agent, AgentVersion, Run
 from inkover_audit.log import Actor, EventType
@@ -103,8 +103,7 @@ class Held:
 
 
 def held(agent: Agent) -> Held | None:
-    newest = agent.versions.latest("number")
-    if newest.pk == agent.live_id or agent.history.filter(live=newest.pk).exists():
+    if (newest := newest_of(agent)).pk == agent.live_id:
         return None
     run = newest.runs.filter(options__test__gate=True).order_by("pk").last()
     return Held(newest, reports.report(run) if run else None)

@@ -1,7 +1,6 @@
 """A test run: an agent's cases on one version, beside another. It has a run's log, limits and stop switches."""
 
 from collections import Counter
-from copy import copy
 from dataclasses import fields, replace
 from typing import Any
 
@@ -101,15 +100,7 @@ def _rehearsal(context: RunContext, script: rehearsal.Script) -> rehearsal.Rehea
     cost = None if own.cost is None else own.cost + (micros or 0) / MICRO
     limits = replace(context.limits, steps=own.steps + calls, tokens=own.tokens + tokens, cost=cost)
     parts = {part.name: getattr(context, part.name) for part in fields(RunContext)}
-    return replace(rehearsal.Rehearsal(**parts), limits=limits, blueprint=_forgetful(context.blueprint), script=script)
-
-
-def _forgetful(blueprint: blueprints.Blueprint) -> blueprints.Blueprint:
-    """A test leaves no notes for real runs."""
-    blueprint = copy(blueprint)
-    blueprint.abilities -= {"notes"}
-    blueprint.specialists = {name: _forgetful(specialist) for name, specialist in blueprint.specialists.items()}
-    return blueprint
+    return replace(rehearsal.Rehearsal(**parts), limits=limits, blueprint=context.blueprint.forgetful(), script=script)
 
 
 def _perform(context: rehearsal.Rehearsal, body: dict[str, Any]) -> Any:

@@ -1,5 +1,6 @@
 import django.db.models.deletion
 import django.db.models.functions.comparison
+import django.db.models.manager
 import django.utils.timezone
 import simple_history.models
 from django.conf import settings
@@ -42,6 +43,9 @@ class Migration(migrations.Migration):
                         to="inkover_staging.organization",
                     ),
                 ),
+            ],
+            managers=[
+                ("with_stand_ins", django.db.models.manager.Manager()),
             ],
         ),
         migrations.CreateModel(
@@ -661,6 +665,70 @@ class Migration(migrations.Migration):
                     "run",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.PROTECT, related_name="+", to="inkover_agents.run"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Draft",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("definition", inkover_agents.models.fields.VerbatimJSONField(default=dict)),
+                (
+                    "schedule",
+                    inkover_agents.models.fields.VerbatimJSONField(
+                        help_text="cron or every, and timezone and input.", null=True
+                    ),
+                ),
+                (
+                    "base_schedule",
+                    inkover_agents.models.fields.VerbatimJSONField(
+                        help_text="What the agent's schedule said at first.", null=True
+                    ),
+                ),
+                ("revision", models.PositiveIntegerField(default=1, help_text="Counts its changes.")),
+                ("changed_at", models.DateTimeField(auto_now=True, verbose_name="changed")),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        help_text="The one it edits.",
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="drafts",
+                        to="inkover_agents.agent",
+                    ),
+                ),
+                (
+                    "base",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="inkover_agents.agentversion",
+                    ),
+                ),
+                (
+                    "organization",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="drafts",
+                        to="inkover_staging.organization",
+                    ),
+                ),
+                (
+                    "person",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to=settings.AUTH_USER_MODEL
+                    ),
+                ),
+                (
+                    "trial",
+                    models.ForeignKey(
+                        help_text="Its latest try.",
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="inkover_agents.run",
                     ),
                 ),
             ],

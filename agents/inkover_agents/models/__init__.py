@@ -2,6 +2,7 @@ from inkover_agents.models.agents import Agent, AgentVersion
 from inkover_agents.models.cases import Case, CaseResult, Verdict
 from inkover_agents.models.connections import Connection, Probe
 from inkover_agents.models.controls import Budget, Spend, Switch
+from inkover_agents.models.drafts import Draft
 from inkover_agents.models.memory import ChatMessage, Conversation, Memory, Note, WorkspaceFile
 from inkover_agents.models.runs import ACTIVE, Run, RunStatus, Step, StepKind
 from inkover_agents.models.schedules import Schedule, Slot
@@ -18,6 +19,7 @@ __all__ = [
     "Connection",
     "Conversation",
     "Crew",
+    "Draft",
     "Errand",
     "Mark",
     "Memory",

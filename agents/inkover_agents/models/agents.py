@@ -7,9 +7,16 @@ from inkover_audit.models import Attributed
 from inkover_staging.models import Organization
 
 
+class SavedAgents(models.Manager["Agent"]):
+    def get_queryset(self) -> models.QuerySet["Agent"]:
+        return super().get_queryset().exclude(name=Agent.STAND_IN)
+
+
 class Agent(models.Model):
     # Ends the name of one that stands for an agent token. No definition can have such a name.
     OUTSIDE = " (outside)"
+    # Owns the runs that try drafts, with a version for each try. It has no live version, and no list shows it.
+    STAND_IN = "a draft (tried)"
 
     organization = models.ForeignKey(Organization, models.PROTECT, related_name="agents")
     name = models.CharField(max_length=100)
@@ -17,6 +24,9 @@ class Agent(models.Model):
         "AgentVersion", models.PROTECT, null=True, related_name="+", help_text="The version that new runs use."
     )
     history = HistoricalRecords()
+
+    with_stand_ins = models.Manager["Agent"]()  # The default, so that a dump holds them.
+    objects = SavedAgents()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["organization", "name"], name="inkover_agent_name")]

@@ -9,6 +9,7 @@ from django.db import InterfaceError, OperationalError, connection
 from inkover_agents import blueprints, budgets, conf, leases, logs, runs
 from inkover_agents.cases.trials import run_cases
 from inkover_agents.definitions import Definition
+from inkover_agents.drafts.dry_run import DryRun
 from inkover_agents.endings import Draining, Ending, Failed, LeaseLost, Stopped
 from inkover_agents.models import Run, RunStatus
 from inkover_agents.runtime.context import RunContext
@@ -85,7 +86,8 @@ def open_context(run: Run) -> RunContext:
     budgets.check_models(blueprint, run.organization, settings)
     if run.options.get("files"):
         blueprint.abilities |= {ATTACHMENTS}
-    context = RunContext(run, blueprint, settings, Journal(run), blueprint.definition.limits)
+    kind, blueprint = (DryRun, blueprint.forgetful()) if "try" in run.options else (RunContext, blueprint)
+    context = kind(run, blueprint, settings, Journal(run), blueprint.definition.limits)
     for member in blueprint.team() if blueprint.uses_model else ():
         context.below("", member).client()
     return context

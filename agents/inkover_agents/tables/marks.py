@@ -97,7 +97,7 @@ def load(job: Job, keys: list[str]) -> dict[str, State]:
 def save(job: Job, states: Iterable[tuple[str, str]]) -> None:
     """Each is a key and a dumped state."""
     run, table = job.context.run, job.dataset.row.table_id
-    for part in sql.batched(states, 1000):
+    for part in sql.batched(() if "try" in run.options else states, 1000):
         sql.execute(
             f"INSERT INTO {Mark._meta.db_table} (agent_id, table_id, changeset_id, stage, key, state) VALUES "
             + ", ".join([f"({run.agent_id:d}, {table:d}, {run.changeset_id:d}, %s, %s, %s)"] * len(part))

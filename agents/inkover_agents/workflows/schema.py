@@ -71,9 +71,11 @@ def dataset_of(stage: Stage, datasets: Mapping[str, BoundDataset]) -> BoundDatas
     return dataset.narrowed(read=stage.get("read"), write=stage.get("write", dataset.writable))
 
 
-def check(workflow: list[Stage], datasets: Mapping[str, BoundDataset], tools: Collection[str]) -> None:
+def check(
+    workflow: list[Stage], datasets: Mapping[str, BoundDataset], tools: Collection[str], only: int | None = None
+) -> None:
     names = [stage["name"] for stage in workflow]
-    for stage in workflow:
+    for stage in workflow if only is None else [workflow[only]]:
         try:
             _check_stage(stage, names, tools)
             if "each" in stage:

@@ -1,0 +1,60 @@
+// The card of a draft: its buttons, and following a try. The server renders it each time.
+addEventListener("DOMContentLoaded", () => {
+  const { call, say } = window.inkover;
+  const find = () => document.querySelector(".draft-card");
+  let latest = 0, timer, busy = false;
+
+  function put(answer, into) {
+    const old = find(), focused = old?.contains(document.activeElement) && document.activeElement.dataset.action;
+    const scrolled = old?.querySelector(".draft-trial .ink-scroll")?.scrollTop;
+    const card = document.createRange().createContextualFragment(answer.card).firstElementChild;
+    if (into) into.replaceChildren(card);
+    else old?.replaceWith(card);
+    if (focused) card.querySelector(`[data-action="${focused}"]`)?.focus({ preventScroll: true });
+    if (scrolled) card.querySelector(".draft-trial .ink-scroll")?.scrollTo(0, scrolled);
+    latest++;
+    watch();
+    card.dispatchEvent(new CustomEvent("inkover:card", { bubbles: true, detail: answer }));
+  }
+
+  async function show(url, into) {
+    const mine = ++latest, answer = await call(url);
+    if (mine !== latest) return;
+    if (answer.card) put(answer, into);
+    else watch();
+  }
+
+  const reload = () => find()?.dataset.draft && show(find().dataset.draft);
+
+  function watch() {
+    clearTimeout(timer);
+    if (find()?.matches("[data-trying]")) timer = setTimeout(reload, 800);
+  }
+
+  // The digest is that of the card on the screen, so Save confirms what the person sees and nothing later.
+  async function act(action, more = {}) {
+    if (busy) return;
+    busy = true;
+    try {
+      if ((await drafts.before(action)) === false) return;
+      const card = find(), { draft, digest, revision } = card.dataset;
+      card.ariaBusy = "true";
+      const answer = await call(draft, new URLSearchParams({ action, digest, revision, ...more }));
+      card.ariaBusy = null;
+      if (!answer.card) return say(answer.error, { trouble: true });
+      put(answer);
+      if (!answer.error) find().dispatchEvent(new CustomEvent("inkover:draft", { bubbles: true, detail: { action, agent: answer.agent } }));
+    } finally {
+      busy = false;
+    }
+  }
+
+  document.addEventListener("click", (event) => {
+    const button = event.target.closest(".draft-card [data-action]");
+    if (button) act(button.dataset.action, button.dataset.path && { path: button.dataset.path });
+  });
+  // A page that edits the draft sets `before`, to send what it still holds.
+  const drafts = (window.inkover.drafts = { reload, show, put, act, before() {} });
+  document.addEventListener("inkover:loaded", watch);
+  watch();
+});

@@ -28,25 +28,15 @@ from inkover import api
 from inkover_staging.models import Changeset
 
 DATASET = "set-based"
-# The other processes open this one's scratch database.
-PRELUDE = (
-    "import os, sys, django; from django.conf import settings; "
-    "settings.DATABASES['default']['NAME'] = os.environ['SCRATCH']; django.setup(); "
-)
-STDIO = "from django.core.management import call_command; call_command('mcp_server')"
-SERVER = "import uvicorn; uvicorn.run('inkover.asgi:application', fd=int(sys.argv[1]), log_level='error')"
-
-
-def environment():
-    return os.environ | {"SCRATCH": connection.settings_dict["NAME"]}
+SERVER = "import sys, uvicorn; uvicorn.run('inkover.asgi:application', fd=int(sys.argv[1]), log_level='error')"
 
 
 @contextmanager
 def server():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        command = [sys.executable, "-c", PRELUDE + SERVER, str(listener.fileno())]
-        with subprocess.Popen(command, env=environment(), pass_fds=[listener.fileno()]) as process:
+        command = [sys.executable, "-c", SERVER, str(listener.fileno())]
+        with subprocess.Popen(command, pass_fds=[listener.fileno()]) as process:
             try:
                 yield f"http://127.0.0.1:{listener.getsockname()[1]}/api/v1/"
             finally:
@@ -102,10 +92,10 @@ def withdraw(actor):
     harness.settle()
 
 
-async def measure(url, actor, tokens, env, size, fields, rounds):
+async def measure(url, actor, tokens, size, fields, rounds):
     person, *agents = tokens
     stdio = StdioServerParameters(
-        command=sys.executable, args=["-c", PRELUDE + STDIO], env=env | {"INKOVER_TOKEN": agents[2]}
+        command=sys.executable, args=["manage.py", "mcp_server"], env=os.environ | {"INKOVER_TOKEN": agents[2]}
     )
     async with (
         http(url, person) as personal,
@@ -145,7 +135,7 @@ def main():
         harness.fill(Ours, range(1, given.changes + 1))
         tokens = [api.create_token(actor=actor)]
         tokens += [api.create_token(actor=actor, name=name, datasets=[DATASET], limit=10**6) for name in "abc"]
-        medians = asyncio.run(measure(url, actor, tokens, environment(), given.changes, given.fields, given.rounds))
+        medians = asyncio.run(measure(url, actor, tokens, given.changes, given.fields, given.rounds))
     print(f"{connection.vendor}, {given.changes:,} changes of {given.fields} values\n")
     print("| way | seconds | times `api.stage` (target: at most 2) |\n| --- | --- | --- |")
     for name, seconds in medians.items():

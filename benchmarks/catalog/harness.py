@@ -21,6 +21,7 @@ from inkover_staging import sql  # noqa: E402
 def scratch_database():
     """Gives the user who acts."""
     original = connection.creation.create_test_db(verbosity=0, serialize=False) and connection.settings_dict["NAME"]
+    os.environ["INKOVER_BENCHMARK_DATABASE"] = connection.settings_dict["NAME"]
     try:
         yield User.objects.create_superuser("benchmark")
     finally:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from django.db import connection
+from django.db import connection, connections
 from django.db.models import Count, QuerySet
 
 from inkover_staging import sql
@@ -64,6 +64,22 @@ def move_known(ids: Sequence[int], left: Mapping[Bucket, int], status: str, deci
 
 def annotate(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     """Set columns that differ from one proposal to the next. Each row ends with the proposal's id."""
-    if rows:
+    if len(rows) >= sql.COPY_FROM and sql.on_postgres():
+        types = ["bigint" if column.endswith("_id") else "text" for column in columns] + ["bigint"]
+        sql.execute(
+            f"UPDATE {TABLE} SET {', '.join(f'{column} = given.{column}' for column in columns)} "
+            f"FROM unnest({', '.join(f'%s::{kind}[]' for kind in types)}) AS given({', '.join(columns)}, proposal) "
+            "WHERE id = given.proposal",
+            [sql.listed(values) for values in zip(*rows, strict=True)],
+        )
+    elif rows:
         with connection.cursor() as cursor:
             cursor.executemany(f"UPDATE {TABLE} SET {', '.join(f'{c} = %s' for c in columns)} WHERE id = %s", rows)
+
+
+def leave_room(*, using: str, **kwargs: Any) -> None:
+    """A new status is a second index entry on PostgreSQL. With room kept for it, a decision splits no index page."""
+    if (database := connections[using]).vendor == "postgresql":
+        with database.cursor() as cursor:
+            for index in (f"{TABLE}_pkey", "inkover_proposal_record"):
+                cursor.execute(f"ALTER INDEX IF EXISTS {index} SET (fillfactor = 45)")

@@ -1,7 +1,8 @@
 """Rolling back, its preview, and redo."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,7 +17,7 @@ from inkover_approvals.selection import Part, Target, select
 from inkover_approvals.undoing.downstream import Downstream
 from inkover_approvals.undoing.engine import carry_out
 from inkover_approvals.undoing.keeping import Keeper
-from inkover_approvals.undoing.plans import Order
+from inkover_approvals.undoing.plans import Order, Reconsider
 from inkover_approvals.undoing.reporting import Reporter
 from inkover_audit.log import Actor
 from inkover_staging import changesets, garbage, origins, statuses
@@ -24,6 +25,7 @@ from inkover_staging.errors import Conflict, InvalidInput
 from inkover_staging.models import OPEN, Changeset, Proposal, Role, Status, Verb
 
 Ticks = Iterable[Item | Proposal | int]
+Work = Callable[[Act, Order], None]
 
 
 class PreviewOutdated(Conflict):
@@ -62,8 +64,7 @@ def rollback(
     """
     part, order = _order(target, actor, restore, redo=False)
 
-    def work(act: Act) -> None:
-        _insist(part, order, token)
+    def work(act: Act, order: Order) -> None:
         if part.ids is None:
             _close(act, part.changeset)
         act.receipt.withdrawn = statuses.move_all(_open(part), Status.WITHDRAWN, decision=act.decision)
@@ -72,7 +73,7 @@ def rollback(
         actions.take_back(act, actions.among(part.changeset, part.proposals(), Status.APPROVED))
 
     with transaction.atomic() if pause_schedule else nullcontext():
-        receipt = _decide(Verb.ROLL_BACK, work, part, actor, progress)
+        receipt = _decide(work, part, order, token, actor, progress)
         if pause_schedule:  # Also if it was rolled back already.
             origins.pause_schedule(part.changeset, actor)
     return receipt
@@ -84,8 +85,7 @@ def redo(
     """Reverse a rollback, under the same rules. The changeset stays closed."""
     part, order = _order(target, actor, restore, redo=True)
 
-    def work(act: Act) -> None:
-        _insist(part, order, token)
+    def work(act: Act, order: Order) -> None:
         if part.ids is None:
             rolled_back = Changeset.objects.filter(pk=part.changeset.pk, rolled_back_at__isnull=False)
             act.happened = bool(rolled_back.update(rolled_back_at=None))
@@ -94,7 +94,7 @@ def redo(
         act.happened = act.happened or bool(act.receipt.reopened)
         actions.send(act, actions.among(part.changeset, part.proposals(), Status.ROLLED_BACK))
 
-    return _decide(Verb.REDO, work, part, actor, progress)
+    return _decide(work, part, order, token, actor, progress)
 
 
 def preview_rollback(target: Target, *, actor: Actor, restore: Ticks = ()) -> Receipt:
@@ -139,12 +139,6 @@ def _preview(part: Part, order: Order, *, lock: bool) -> Receipt:
     return receipt
 
 
-def _insist(part: Part, order: Order, token: str | None) -> None:
-    """Compare under lock and before any write, so that a refusal has fired no signal either."""
-    if token is not None and (now := _preview(part, order, lock=True)).token != token:
-        raise PreviewOutdated(str(token), now)
-
-
 def _close(act: Act, changeset: Changeset) -> None:
     changesets.close(changeset.pk)
     standing = Changeset.objects.filter(pk=changeset.pk, rolled_back_at=None)
@@ -173,10 +167,28 @@ def _proposal_id(tick: Any) -> int:
     return number
 
 
-def _decide(verb: Verb, work: Any, part: Part, actor: Actor, progress: Progress | None) -> Receipt:
-    changeset = part.changeset
-    receipt = decide(
-        verb, work, actor=actor, organization=changeset.organization, covers=[changeset], progress=progress
+def _decide(
+    work: Work, part: Part, order: Order, token: str | None, actor: Actor, progress: Progress | None
+) -> Receipt:
+    """A refusal must have fired no signal. So where the host's code runs, the token is compared before any write."""
+
+    def compare_after(act: Act) -> None:
+        work(act, replace(order, tentative=True))
+        if act.receipt.token != token:
+            raise Reconsider
+
+    def compare_before(act: Act) -> None:
+        if token is not None and (now := _preview(part, order, lock=True)).token != token:
+            raise PreviewOutdated(str(token), now)
+        work(act, order)
+
+    changeset, verb = part.changeset, Verb.REDO if order.redo else Verb.ROLL_BACK
+    attempt = partial(
+        decide, verb, actor=actor, organization=changeset.organization, covers=[changeset], progress=progress
     )
+    try:
+        receipt = attempt(compare_before if token is None else compare_after)
+    except Reconsider:
+        receipt = attempt(compare_before)
     changeset.refresh_from_db(fields=["closed_at", "rolled_back_at"])
     return receipt

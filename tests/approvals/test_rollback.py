@@ -198,6 +198,37 @@ def test_a_rollback_does_what_was_previewed_or_nothing(goods, editor):
     assert (told.value.preview.kept[0].by, statuses(changeset)) == ("editor", ["approved"])
 
 
+def test_a_refused_rollback_has_fired_no_signal_and_left_no_trace(goods, editor):
+    changeset = approved(editor, goods.name, update(goods.lamp, price=1), create(name="New"), delete(goods.desk))
+    preview, fired = api.preview_rollback(changeset, actor=editor), []
+    raw_update(goods.lamp, price=7)
+    before = list(goods.model.objects.values()), goods.model.history.count(), LedgerEntry.objects.count()
+
+    def listen(sender, **kwargs):
+        fired.append(sender)
+
+    for heard in ([], [signals.pre_delete], [signals.post_save]):
+        for signal in heard:
+            signal.connect(listen, sender=goods.model)
+        with pytest.raises(PreviewOutdated):
+            api.rollback(changeset, actor=editor, token=preview.token)
+        for signal in heard:
+            signal.disconnect(listen, sender=goods.model)
+
+    changeset.refresh_from_db()
+    assert (fired, changeset.rolled_back_at, statuses(changeset)) == ([], None, ["approved"] * 3)
+    assert (list(goods.model.objects.values()), goods.model.history.count(), LedgerEntry.objects.count()) == before
+
+
+def test_a_previewed_rollback_is_planned_once_where_no_code_of_the_host_runs(editor, monkeypatch):
+    lamp, desk = Product.objects.create(name="Lamp"), Product.objects.create(name="Desk")
+    changeset = approved(editor, "products", update(lamp, price=1), create(name="New"), delete(desk))
+    preview = api.preview_rollback(changeset, actor=editor)
+    monkeypatch.delattr("inkover_approvals.rollback._preview")
+
+    assert api.rollback(changeset, actor=editor, token=preview.token) == preview
+
+
 def test_a_blocked_value_is_no_success_and_can_be_rolled_back_later(goods, editor):
     changeset = approved(editor, goods.name, update(goods.lamp, sku="X", price=1))
     other = goods.model.objects.create(name="In the way", sku="L")

@@ -9,6 +9,10 @@ from inkover_staging.columns import Text
 from inkover_staging.shapes import Row
 
 
+class Reconsider(Exception):
+    """A tentative order cannot stand. Its transaction is rolled back."""
+
+
 @dataclass(frozen=True)
 class Order:
     """Which writes to lift, or with `redo` to put back."""
@@ -19,6 +23,7 @@ class Order:
     ticked: Container[int] = ()  # Proposals that go through even over later work.
     adopted: Container[int | None] = ()  # Creates that an earlier rollback had to leave, and this one may free.
     undoing: int = 0  # A decision whose writes go for good, typed ones too.
+    tentative: bool = False  # It may yet be taken back, so none of the host's own code may run.
 
     def writes_in(self, cell: Cell) -> list[Write]:
         """The cell's writes that this is about, whether or not it has been carried out for them."""

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext
+from itertools import starmap
 from typing import Any
 
 from django.db import transaction
@@ -10,9 +11,9 @@ from django.db import transaction
 from inkover_approvals.undoing import referrers
 from inkover_approvals.undoing.misfits import misfits
 from inkover_approvals.undoing.planner import plan
-from inkover_approvals.undoing.plans import Hold, Order, Plan
+from inkover_approvals.undoing.plans import Hold, Order, Plan, Reconsider
 from inkover_approvals.undoing.records import Record
-from inkover_approvals.writing import obstacles, writer
+from inkover_approvals.writing import obstacles, paths, writer
 from inkover_approvals.writing.steps import Step, Trouble
 from inkover_staging import ledger
 from inkover_staging.columns import ManyColumn, Text
@@ -98,6 +99,8 @@ class Settler:
 
     def _write(self, steps: list[Step], records: dict[Step, Record], after: dict[Step, list[Step]]) -> None:
         """What the database or the model's own code refuses could not be foreseen. It is held, and all starts again."""
+        if self.order.tentative and any(starmap(paths.runs_host_code, {(step.shape, step.op) for step in steps})):
+            raise Reconsider
         with transaction.atomic() if steps else nullcontext():
             if troubles := writer.write(steps, after):
                 transaction.set_rollback(True)

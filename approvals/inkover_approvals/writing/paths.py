@@ -89,3 +89,7 @@ def is_deleted_unwatched(model: Any) -> bool:
 
 def has_own_delete(shape: Shape) -> bool:
     return _overrides(shape.model, frozenset(["delete"]))
+
+
+def runs_host_code(shape: Shape, op: str) -> bool:
+    return not is_plain(shape) or (op == "remove" and (has_own_delete(shape) or not is_deleted_unwatched(shape.model)))

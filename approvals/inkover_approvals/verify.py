@@ -11,7 +11,7 @@ from django.db import connection, transaction
 from django.db.models import Count
 
 from inkover_approvals.cells import Cell, Entry, replay
-from inkover_staging import alterations, datasets, ledger, sql
+from inkover_staging import alterations, datasets, garbage, ledger, sql
 from inkover_staging.models import OPEN, Changeset, LedgerEntry, Op, Proposal, Status, Table, Tally
 
 APPLIED = (Status.APPROVED, Status.CORRECTED)
@@ -29,12 +29,13 @@ def verify() -> Findings:
     """For the operator: it covers every organization, and names keys but no values."""
     findings, nested = Findings(), connection.in_atomic_block
     written: Counter[int] = Counter()
-    with transaction.atomic():
+    with transaction.atomic(), garbage.deferred():
         if sql.on_postgres() and not nested:
             sql.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
         for table in Table.objects.all():
             for records in sql.batched(_histories(table), 2000):
                 _check_records(findings, table, records, written)
+                garbage.sweep()
         findings.problems += [*_check_applied(written), *_check_tallies()]
     return findings
 

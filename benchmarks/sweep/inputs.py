@@ -39,7 +39,8 @@ class Inputs(NamedTuple):
 
 
 def _record(chance):
-    ref, notes = f"{chance.getrandbits(64):016X}", " ".join(chance.choices(WORDS, k=chance.choice([0, 0, 3, 12, 90])))
+    ref = f"{chance.getrandbits(64):016X}"
+    notes = " ".join(chance.choices(WORDS, k=chance.choice([0, 0, 3, 12, 90])))
     place = [f"{chance.randrange(999)} Mill Lane", chance.choice(CITIES), chance.choice(["CH", "BR", "PL", "JP", ""])]
     contact = [f"0{chance.randrange(10**9)}", f"{ref[:6].lower()}@example.com"]
     facts = [f"20{chance.randrange(10, 27)}-0{chance.randrange(1, 10)}-15", str(chance.randrange(5000)), "basic"]

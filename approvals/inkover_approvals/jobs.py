@@ -18,10 +18,11 @@ from inkover_approvals.receipts import Receipt
 from inkover_approvals.reject import reject
 from inkover_approvals.rollback import redo, rollback
 from inkover_approvals.selection import Part, Target, check_token, require_second_person, select
+from inkover_approvals.undo import check_undoable, undo
 from inkover_audit.log import Actor, attribution
 from inkover_staging import changesets, sql
 from inkover_staging.errors import InkoverError
-from inkover_staging.models import Proposal, Verb
+from inkover_staging.models import Decision, Proposal, Verb
 
 logger = logging.getLogger(__name__)
 
@@ -48,16 +49,28 @@ def submit(verb: Verb, target: Target, *, actor: Actor, **options: Any) -> Recei
         require_second_person(selection, actor)
         if check_token(options.get("token")) is None:  # What is staged while the job waits was not part of this.
             options["token"] = changesets.current_token(selection.organization.pk)
-    job = Job.objects.create(
+    return _queue(
+        actor,
         organization=selection.organization,
         changeset=selection.changesets[0] if len(selection.parts) == 1 else None,
         verb=verb,
         proposals=[pk for part in selection.parts for pk in part.ids or ()] or None,
         options=options,
         total=total,
-        sent_at=timezone.now(),
-        **attribution(actor),
     )
+
+
+def submit_undo(decision: Decision, *, actor: Actor) -> Receipt | Job:
+    check_undoable(decision, actor)
+    done = Receipt.of(decision)
+    if (total := len(done.applied) + done.rejected) <= AT_ONCE:
+        return undo(decision, actor=actor)
+    about = {"organization": decision.organization, "changeset": decision.changeset}
+    return _queue(actor, **about, verb=Verb.UNDO, options={"decision": decision.pk}, total=total)
+
+
+def _queue(actor: Actor, **about: Any) -> Job:
+    job = Job.objects.create(**about, sent_at=timezone.now(), **attribution(actor))
     _send(job.pk)
     return job
 
@@ -102,7 +115,10 @@ def _perform(job: Job) -> Receipt:
     progress.publish(job.pk, 0)
     target: Any = Proposal.objects.filter(sql.Among("id", job.proposals)) if job.proposals else job.changeset
     actor = Job.actor.field.related_model._default_manager.filter(pk=job.actor_id).first()  # type: ignore[union-attr]
-    return VERBS[job.verb][0](target, actor=actor, progress=partial(progress.publish, job.pk), **job.options)
+    given: Any = {"actor": actor, "progress": partial(progress.publish, job.pk)}
+    if job.verb == Verb.UNDO:
+        return undo(Decision.objects.get(pk=job.options["decision"]), **given)
+    return VERBS[job.verb][0](target, **given, **job.options)
 
 
 def resend_lost(**kwargs: Any) -> None:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.urls import reverse
 from rest_framework import mixins, serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -12,16 +11,23 @@ from rest_framework.routers import SimpleRouter
 from inkover_approvals import jobs
 from inkover_approvals.approve import confirm_edits, correct
 from inkover_approvals.models import Job
-from inkover_approvals.receipts import Receipt
 from inkover_approvals.rest_answers import Answers, Decisions
-from inkover_approvals.rest_receipts import PreviewSerializer, ReceiptSerializer, Window, receipt_data
+from inkover_approvals.rest_receipts import (
+    DECIDED,
+    JobSerializer,
+    PreviewSerializer,
+    ReceiptSerializer,
+    Window,
+    decided,
+    receipt_data,
+)
 from inkover_approvals.rollback import preview_redo, preview_rollback
 from inkover_staging import origins, sql
 from inkover_staging.errors import Conflict, InvalidInput
 from inkover_staging.models import Changeset, Proposal, Verb
 from inkover_staging.rest.base import ApiViewSet
 from inkover_staging.rest.gates import body_of
-from inkover_staging.rest.shapes import Body, Id, Shown, checked, described
+from inkover_staging.rest.shapes import Body, Id, checked, described
 
 
 class Selecting(Body):
@@ -57,26 +63,6 @@ class Correcting(Body):
     value = serializers.JSONField(allow_null=True, help_text="For a create, an object of the fields to change.")
     token = Id(required=False)
     apply_stale = serializers.BooleanField(required=False)
-
-
-class JobSerializer(Shown):
-    done = serializers.SerializerMethodField()
-    receipt = ReceiptSerializer(allow_null=True)
-
-    class Meta:
-        model = Job
-        fields = ["id", "verb", "changeset", "state", "total", "done", "error", "receipt"]
-
-    def get_done(self, job: Job) -> int | None:
-        return jobs.done_so_far(job)
-
-    def to_representation(self, job: Job) -> dict[str, Any]:
-        finished = job.state == Job.State.DONE
-        receipt = receipt_data(Receipt.of(job.decision), self.context["request"]) if finished else None
-        return super().to_representation(job) | {"receipt": receipt}
-
-
-DECIDED = {200: ReceiptSerializer, 202: JobSerializer}
 
 
 class Reversible(ApiViewSet):
@@ -126,15 +112,7 @@ class Reversible(ApiViewSet):
             and "token" not in options
         ):
             raise Conflict("Its run is still going. Pass the `token` of the listing that you looked at.")
-        result = jobs.submit(verb, target, actor=self.request.user, **options)
-        if isinstance(result, Job):
-            return Response(
-                JobSerializer(result, context={"request": self.request}).data, 202, headers=self._poll(result)
-            )
-        return Response(receipt_data(result, self.request))
-
-    def _poll(self, job: Job) -> dict[str, str]:
-        return {"Location": reverse("inkover-api:inkover-job-detail", args=[job.pk])}
+        return decided(jobs.submit(verb, target, actor=self.request.user, **options), self.request)
 
 
 class Changesets(Reversible):

@@ -5,10 +5,9 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from inkover_approvals import answers
+from inkover_approvals import answers, jobs
 from inkover_approvals.receipts import Receipt
-from inkover_approvals.rest_receipts import ReceiptSerializer, Window, receipt_data
-from inkover_approvals.undo import undo
+from inkover_approvals.rest_receipts import DECIDED, ReceiptSerializer, Window, decided, receipt_data
 from inkover_staging.models import Decision, Verb
 from inkover_staging.rest.base import ApiViewSet
 from inkover_staging.rest.datasets import ByDataset
@@ -47,10 +46,10 @@ class Decisions(mixins.ListModelMixin, ApiViewSet):
         return Response({**DecisionSerializer(decision).data, **receipt_data(Receipt.of(decision), request)})
 
     @action(["POST"], detail=True)
-    @described(ReceiptSerializer)
+    @described(DECIDED)
     def undo(self, request: Request, pk: str) -> Response:
         """Take back your own approval, correction or rejection. Its proposals return to the queue."""
-        return Response(receipt_data(undo(self.get_object(), actor=request.user), request))
+        return decided(jobs.submit_undo(self.get_object(), actor=request.user), request)
 
 
 class Editing(Body):

@@ -14,11 +14,7 @@ from inkover_staging.models import Changeset, Decision, Proposal, Role, Status, 
 
 def undo(decision: Decision, *, actor: Actor, progress: Progress | None = None) -> Receipt:
     """Undo one's own approval, correction or rejection. What it wrote is rolled back, under the usual rules."""
-    access.require(actor, decision.organization_id, Role.REVIEWER)
-    if decision.verb not in (Verb.APPROVE, Verb.CORRECT, Verb.REJECT):
-        raise InvalidInput("Only an approval, a correction or a rejection can be undone.")
-    if decision.actor_id != actor.pk:
-        raise NotAllowed(f"Only {decision.actor_name} can undo that decision. Roll its values back instead.")
+    check_undoable(decision, actor)
     covers = Changeset.objects.filter(sql.Among("id", decision.covers)).order_by("pk")
 
     def work(act: Act) -> None:
@@ -30,6 +26,14 @@ def undo(decision: Decision, *, actor: Actor, progress: Progress | None = None) 
     return decide(
         Verb.UNDO, work, actor=actor, organization=decision.organization, covers=list(covers), progress=progress
     )
+
+
+def check_undoable(decision: Decision, actor: Actor) -> None:
+    access.require(actor, decision.organization_id, Role.REVIEWER)
+    if decision.verb not in (Verb.APPROVE, Verb.CORRECT, Verb.REJECT):
+        raise InvalidInput("Only an approval, a correction or a rejection can be undone.")
+    if decision.actor_id != actor.pk:
+        raise NotAllowed(f"Only {decision.actor_name} can undo that decision. Roll its values back instead.")
 
 
 def _undo_in(act: Act, changeset: Changeset, decision: Decision) -> None:

@@ -35,6 +35,9 @@ def test_a_large_decision_over_rest_goes_to_a_worker(workers, editor):
 
     assert finished(accepted)["receipt"]["counts"]["applied"] == 3
     assert statuses(changeset) == ["approved"] * 3 + ["pending"]
+    undone = finished(post(client, f"decisions/{Job.objects.get().decision_id}/undo/"))
+    assert (undone["receipt"]["counts"]["reopened"], statuses(changeset)) == (3, ["pending"] * 4)
+    api.approve(changeset.proposals.exclude(value="Unseen"), actor=editor)
     assert "since the preview" in finished(post(client, f"changesets/{changeset.pk}/rollback/", token="old"))["error"]
     assert len(finished(post(client, f"changesets/{changeset.pk}/rollback/"))["receipt"]["restored"]) == 3
 

@@ -7,6 +7,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.template.loader import render_to_string
 from django.urls import URLPattern, reverse
 
+from inkover_approvals import jobs
 from inkover_approvals.admin.replies import reply, replying
 from inkover_approvals.desk import deciding, groups, paging, spotchecks
 from inkover_approvals.desk.controls import controls
@@ -14,7 +15,6 @@ from inkover_approvals.desk.items import Listing, run_url
 from inkover_approvals.desk.names import changeset_label
 from inkover_approvals.desk.scope import CONFIDENCE, SORTS, Scope
 from inkover_approvals.models import Job, Queue, SpotCheck
-from inkover_approvals.undo import undo
 from inkover_staging.admin.base import organizations
 from inkover_staging.admin.pages import PageAdmin, attempt, chosen_organization
 from inkover_staging.errors import InvalidInput
@@ -99,7 +99,7 @@ class QueueAdmin(PageAdmin):
     @replying
     def undo_view(self, request: HttpRequest, pk: int) -> dict[str, Any]:
         decision = get_object_or_404(Decision, pk=pk, organization__in=organizations(request))
-        return reply(undo(decision, actor=request.user))
+        return reply(jobs.submit_undo(decision, actor=request.user))
 
     @replying
     def job_view(self, request: HttpRequest, pk: int) -> dict[str, Any]:

@@ -148,7 +148,7 @@ window.inkover.queue = (() => {
     enqueue(async () => {
       if (!undoable.length) return say("There is no decision of yours to undo.", { trouble: true });
       const before = new Set(items().map((item) => item.dataset.ids));
-      conclude(await call(undoable.pop(), new URLSearchParams()), []);
+      conclude(await follow(await call(undoable.pop(), new URLSearchParams())), []);
       await refresh();
       point(items().find((item) => !before.has(item.dataset.ids)) ?? current());
     });

@@ -128,7 +128,8 @@ def refuse_leaks(blueprint: Blueprint) -> None:
     stored = [f"the dataset {name}" for name in blueprint.datasets]
     stored += [f"its {name}" for name in sorted(blueprint.abilities & {"workspace", "notes", ATTACHMENTS})]
     private = [*stored, *(f"the tool {tool.name}" for tool in tools if tool.private)]
-    untrusted = [*(f"the tool {tool.name}" for tool in tools if tool.untrusted), *stored]
+    untrusted = [f"the feed {stage['name']}" for stage in workflows.feeds_in(blueprint.definition.workflow)]
+    untrusted += [*(f"the tool {tool.name}" for tool in tools if tool.untrusted), *stored]
     if private and untrusted and (way := next((tool for tool in tools if tool.can_send_out), None)):
         raise InvalidInput(
             f"{blueprint.name} has private data ({private[0]}), untrusted content ({untrusted[0]}) and a way to send "

@@ -1,4 +1,4 @@
-"""The operator's settings: model connections, prices and MCP servers. No definition can name an address or a key."""
+"""The operator's settings: model connections, prices, MCP servers and feeds' sources. No definition can name a key."""
 
 import os
 import re
@@ -14,6 +14,7 @@ from inkover_agents import models, yaml_io
 from inkover_agents.schemas import closed, fault
 from inkover_staging import encryption
 from inkover_staging.errors import InvalidInput
+from inkover_staging.webhooks.addresses import is_plain
 
 FILE = "connections.yaml"
 PROVIDERS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
@@ -46,11 +47,23 @@ _SERVER = {
     "timeout": _POSITIVE,
     "organizations": _NAMES,
 }
+_FEED = {
+    "url": _TEXT,
+    "headers": _PAIRS,
+    "query": _PAIRS,
+    "username": _TEXT,
+    "password": _TEXT,
+    "folder": _TEXT,
+    "timeout": _POSITIVE,
+    "max_megabytes": _POSITIVE,
+    "organizations": _NAMES,
+}
 CONNECTION = closed(_CONNECTION, "model")
 SCHEMA = closed(
     {
         "models": {"type": "object", "additionalProperties": CONNECTION},
         "mcp_servers": {"type": "object", "additionalProperties": closed(_SERVER)},
+        "feeds": {"type": "object", "additionalProperties": closed(_FEED)},
         "lease_seconds": _POSITIVE,
         "heartbeat_seconds": _POSITIVE,
     }
@@ -100,9 +113,25 @@ class McpServer:
 
 
 @dataclass(frozen=True)
+class FeedSource:
+    """An address or a folder, at or below which feeds may be read."""
+
+    url: str | None = None
+    headers: dict[str, str] = field(default_factory=dict, repr=False)
+    query: dict[str, str] = field(default_factory=dict, repr=False)
+    username: str = field(default="", repr=False)
+    password: str = field(default="", repr=False)
+    folder: str | None = None
+    timeout: float = 300
+    max_megabytes: float = 200
+    organizations: list[str] = field(default_factory=lambda: ["default"])
+
+
+@dataclass(frozen=True)
 class AgentSettings:
     declared: dict[str, Connection]
     mcp_servers: dict[str, McpServer]
+    feeds: dict[str, FeedSource] = field(default_factory=dict)
     lease_seconds: float = 15
     heartbeat_seconds: float = 5
 
@@ -162,8 +191,12 @@ def current() -> AgentSettings:
     for server in servers.values():
         if bool(server.url) == bool(server.command):
             raise InvalidInput(f"{source}: mcp_servers.{server.name} needs either a url or a command.")
+    feeds = {name: FeedSource(**options) for name, options in given.get("feeds", {}).items()}
+    for name, feed in feeds.items():
+        if bool(feed.url) == bool(feed.folder) or not (is_plain(feed.url or "") or os.path.isabs(feed.folder or "")):
+            raise InvalidInput(f"{source}: feeds.{name} needs either a plain http or https url, or an absolute folder.")
     seconds = {name: value for name, value in given.items() if name.endswith("_seconds")}
-    return AgentSettings(declared, servers, **seconds)
+    return AgentSettings(declared, servers, feeds, **seconds)
 
 
 def timing() -> AgentSettings:

@@ -77,7 +77,7 @@ class Definition:
 
     @classmethod
     def of(cls, written: dict[str, Any]) -> "Definition":
-        defaults = workflows.DEFAULT_LIMITS if "workflow" in written else {}
+        defaults = workflows.default_limits(written["workflow"]) if "workflow" in written else {}
         parts: dict[str, Any] = written | {"limits": Limits(**defaults | written.get("limits", {}))}
         return cls(**parts)
 

@@ -6,6 +6,7 @@ from inkover_agents.cases.gate import make_live, run_cases
 from inkover_agents.cases.verbs import cases_from_review, save_cases
 from inkover_agents.chat.conversations import delete_conversation, open_conversation, rename_conversation, take_turn
 from inkover_agents.chat.files import attach_file
+from inkover_agents.feeds.uploads import delete_feed_file, upload_feed_file
 from inkover_agents.notes import delete_note
 from inkover_agents.runs import start_run, stop_run
 from inkover_agents.runtime.replay import replay_run
@@ -44,6 +45,7 @@ __all__ = [
     "create_token",
     "create_webhook",
     "delete_conversation",
+    "delete_feed_file",
     "delete_note",
     "delete_schedule",
     "delete_table",
@@ -82,4 +84,5 @@ __all__ = [
     "take_turn",
     "undo",
     "update_table",
+    "upload_feed_file",
 ]

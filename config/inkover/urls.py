@@ -7,6 +7,7 @@ from inkover.admin_mount import AdminUnlessMounted
 from inkover.health import healthz, livez
 from inkover_agents.chat.rest import ConversationViewSet, FileViewSet
 from inkover_agents.drafts.rest import DraftViewSet
+from inkover_agents.feeds.rest import FeedFileViewSet, FeedReportViewSet
 from inkover_agents.mcp_server.view import mcp
 from inkover_agents.outside.rest import RecordViewSet, StagingViewSet
 from inkover_agents.rest import RunViewSet
@@ -38,6 +39,8 @@ router.register("webhooks", WebhookViewSet)
 router.register("runs", RunViewSet)
 router.register("conversations", ConversationViewSet)
 router.register("conversation-files", FileViewSet)
+router.register("runs", FeedReportViewSet, "feed-report")
+router.register("feed-files", FeedFileViewSet)
 router.register("schedules", ScheduleViewSet)
 router.registry += approvals_rest.router.registry
 

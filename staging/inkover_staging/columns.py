@@ -1,6 +1,7 @@
 """A model's field as Inkover sees it: values go in and out in their text form."""
 
 import json
+import re
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
@@ -127,6 +128,12 @@ class Column:
                 choices = ", ".join(repr(choice) for choice, _ in field.flatchoices[:30])
                 raise ValidationError(f"{value!r} is not one of the choices: {choices}.") from None
         field.run_validators(value)
+
+
+def title_among(columns: Iterable[Column]) -> Column | None:
+    """The one that people would call a record by."""
+    named = (c for c in columns if c.is_text and re.search("name|title|label|subject", c.name, re.IGNORECASE))
+    return next(named, None)
 
 
 class ManyColumn(Column):

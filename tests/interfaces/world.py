@@ -81,6 +81,7 @@ def build(organization, decider, uploader):
         "connection": Connection.objects.create(
             name=SECRET, model="openai:m", base_url=RECEIVER, options={"organizations": [organization.slug]}
         ),
+        "feed_file": api.upload_feed_file(io.BytesIO(rows), name=SECRET, actor=owner),
         "note": Note.objects.get(),
         "case": save_cases(agent, [{"name": SECRET, "input": SECRET, "expect": {"declines": True}}], actor=owner)[0],
         "schedule": save_schedule(agent, every="1 day", input=SECRET, actor=owner),

@@ -6,6 +6,7 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, QueryDict
 
 from inkover_agents import conf, statistics
+from inkover_agents.admin import feeds
 from inkover_agents.admin.base import holds
 from inkover_agents.blueprints import Blueprint
 from inkover_agents.cases import gate, reports
@@ -41,6 +42,7 @@ def of_agent(agent: Agent) -> dict[str, Any]:
     last_test = agent.runs.filter(options__has_key="test").order_by("pk").last()
     return {
         "has_tables": has_tables(agent.version.definition.get("workflow")),
+        "feeds": feeds.of_agent(agent),
         "held": gate.held(agent),
         "schedules": [(one, verbs.timing_of(one), verbs.next_runs(one, 1)) for one in agent.schedules.order_by("pk")],
         "case_count": agent.cases.count(),
@@ -53,6 +55,7 @@ def of_run(request: HttpRequest, run: Run) -> dict[str, Any]:
     decided = [Status.APPROVED, Status.CORRECTED, Status.REJECTED]
     return {
         "stages": progress.of(run),
+        "feeds": feeds.of_run(request, run),
         "failures": Paginator(progress.failures(run), FAILURES_A_PAGE).get_page(request.GET.get("failures")),
         "report": reports.of(run),
         "reviewed": run.changeset.tallies.filter(status__in=decided, count__gt=0).exclude(field="").exists(),

@@ -21,6 +21,17 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Intake",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("step", models.BigIntegerField(help_text="The step that its proposals name.")),
+                ("stage", models.CharField(max_length=100)),
+                ("header", inkover_agents.models.fields.VerbatimJSONField(default=list)),
+                ("notes", inkover_agents.models.fields.VerbatimJSONField(default=list)),
+                ("counts", inkover_agents.models.fields.VerbatimJSONField(default=dict)),
+            ],
+        ),
+        migrations.CreateModel(
             name="Probe",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -227,6 +238,49 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="FeedFile",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("actor_name", models.TextField(editable=False)),
+                ("at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                ("name", models.CharField(max_length=200)),
+                ("size", models.BigIntegerField()),
+                (
+                    "actor",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        editable=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "organization",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="feed_files",
+                        to="inkover_staging.organization",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="FeedChunk",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("data", models.BinaryField()),
+                (
+                    "file",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="chunks", to="inkover_agents.feedfile"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="HistoricalAgent",
             fields=[
                 ("id", models.BigIntegerField(auto_created=True, blank=True, db_index=True, verbose_name="ID")),
@@ -350,6 +404,33 @@ class Migration(migrations.Migration):
                 "get_latest_by": ("history_date", "history_id"),
             },
             bases=(simple_history.models.HistoricalChanges, models.Model),
+        ),
+        migrations.CreateModel(
+            name="FeedRow",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("line", models.PositiveIntegerField()),
+                (
+                    "problem",
+                    models.CharField(
+                        choices=[("unmatched", "Unmatched"), ("ambiguous", "Ambiguous"), ("invalid", "Invalid")],
+                        max_length=9,
+                    ),
+                ),
+                ("key", models.TextField(help_text="What it has in the columns that are matched on.")),
+                ("reason", models.TextField()),
+                ("cells", inkover_agents.models.fields.VerbatimJSONField(help_text="In the order of the header.")),
+                (
+                    "intake",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="rows",
+                        to="inkover_agents.intake",
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="Mark",
@@ -668,6 +749,16 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.AddField(
+            model_name="intake",
+            name="run",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="intakes",
+                to="inkover_agents.run",
+            ),
         ),
         migrations.CreateModel(
             name="Draft",
@@ -1015,6 +1106,14 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(fields=("agent", "name"), name="inkover_case_name"),
         ),
         migrations.AddConstraint(
+            model_name="feedfile",
+            constraint=models.UniqueConstraint(fields=("organization", "name"), name="inkover_feed_file_name"),
+        ),
+        migrations.AddIndex(
+            model_name="feedrow",
+            index=models.Index(fields=["intake", "id"], name="inkover_feed_row"),
+        ),
+        migrations.AddConstraint(
             model_name="mark",
             constraint=models.UniqueConstraint(fields=("agent", "stage", "table", "key"), name="inkover_one_mark"),
         ),
@@ -1051,6 +1150,10 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="pass",
             constraint=models.UniqueConstraint(fields=("run", "key"), name="inkover_pass_once"),
+        ),
+        migrations.AddConstraint(
+            model_name="intake",
+            constraint=models.UniqueConstraint(fields=("run", "step"), name="inkover_intake_once"),
         ),
         migrations.AddConstraint(
             model_name="caseresult",

@@ -3,6 +3,7 @@ from inkover_agents.models.cases import Case, CaseResult, Verdict
 from inkover_agents.models.connections import Connection, Probe
 from inkover_agents.models.controls import Budget, Spend, Switch
 from inkover_agents.models.drafts import Draft
+from inkover_agents.models.feeds import FeedChunk, FeedFile, FeedRow, Intake
 from inkover_agents.models.memory import ChatMessage, Conversation, Memory, Note, WorkspaceFile
 from inkover_agents.models.runs import ACTIVE, Run, RunStatus, Step, StepKind
 from inkover_agents.models.schedules import Schedule, Slot
@@ -21,6 +22,10 @@ __all__ = [
     "Crew",
     "Draft",
     "Errand",
+    "FeedChunk",
+    "FeedFile",
+    "FeedRow",
+    "Intake",
     "Mark",
     "Memory",
     "Note",

@@ -11,6 +11,7 @@ from django.db.models import F, QuerySet, Window
 from django.db.models.functions import RowNumber
 
 from inkover_agents.endings import Failed
+from inkover_agents.feeds import reports
 from inkover_agents.runtime.context import RunContext
 from inkover_agents.tools import filters
 from inkover_agents.workflows import code, schema
@@ -45,6 +46,9 @@ class Job:
         self.fields = [name for name in self.dataset.columns if name not in self.stamps or name in named]
         self.written = list(self.dataset.writable)
         parts = [context.definition.instructions, stage.get("instructions", ""), context.input]
+        if "changed_by" in stage:
+            self.lookups = self.lookups | {(name := self.word("feed")): {"feed": stage["changed_by"]}}
+            parts.append(f'"{name}" holds new values that a feed has just proposed for the record.')
         self.instructions = "\n".join(part.strip() for part in parts if part.strip())
         shaping = repr(sorted((name, part) for name, part in stage.items() if name not in _PACING))
         self.recipe = fingerprint([self.instructions, shaping, self.connection.model, self.fields, self.written])
@@ -61,10 +65,16 @@ class Job:
         """For each record, what its lookups found."""
         found: list[dict[str, Any]] = [{} for _ in records]
         for name, lookup in self.lookups.items():
-            values = self._by_code(name, lookup, records) if "code" in lookup else self._by_match(lookup, records)
+            if "feed" in lookup:
+                values = self._by_feed(lookup["feed"], records)
+            else:
+                values = self._by_code(name, lookup, records) if "code" in lookup else self._by_match(lookup, records)
             for own, value in zip(found, values, strict=True):
                 own[name] = value
         return found
+
+    def _by_feed(self, stage: str, records: list[Record]) -> list[Any]:
+        return reports.proposed(self.context.run, stage, self.dataset, [record.key_text for record in records])
 
     def _by_code(self, name: str, lookup: dict[str, str], records: list[Record]) -> list[Any]:
         with fenced(read_only=True):

@@ -3,9 +3,11 @@
 import hashlib
 import json
 from collections.abc import Iterator
+from typing import Any
 
 from django.db import transaction
 
+from inkover_agents.feeds import reports
 from inkover_agents.models import Errand, Pass, Question
 from inkover_agents.tables import marks
 from inkover_agents.tables.job import Job
@@ -39,14 +41,21 @@ class Planner:
         row.save()
 
     def _pages(self) -> Iterator[list[Record]]:
-        job = self.job
-        if "retry" not in self.options:
-            yield from effective.pages(job.dataset, job.records())
-            return
-        failed = Errand.objects.filter(within__run=self.options["retry"], within__stage=job.name).exclude(error=None)
-        keys = failed.filter(within__table=job.dataset.row.table_id).values_list("key", flat=True)
-        for records in job.dataset.shape.narrow(job.records(), set(keys)):
+        job, keys = self.job, self._keys()
+        for records in [job.records()] if keys is None else job.dataset.shape.narrow(job.records(), keys):
             yield from effective.pages(job.dataset, records)
+
+    def _keys(self) -> list[str] | None:
+        """Of the only records that it may take, if it may not take all."""
+        job = self.job
+        if "retry" in self.options:
+            tried = Errand.objects.filter(within__run=self.options["retry"], within__stage=job.name)
+            chosen: Any = tried.filter(within__table=job.dataset.row.table_id).exclude(error=None)
+        elif "changed_by" in job.stage:
+            chosen = reports.proposals(job.context.run, job.stage["changed_by"])
+        else:
+            return None
+        return sorted(set(chosen.values_list("key", flat=True)))
 
     def _take(self, page: list[Record], token: int) -> None:
         job, row = self.job, self.row

@@ -3,7 +3,7 @@
 from typing import Any
 
 from inkover_agents.models import Agent, Errand
-from inkover_agents.workflows.schema import has_tables
+from inkover_agents.workflows.schema import feeds_in, has_tables
 from inkover_staging.errors import Conflict, InvalidInput
 
 
@@ -13,7 +13,8 @@ def options(agent: Agent, *, sample: Any, retry: Any, afresh: Any) -> dict[str, 
         if type(number) is not int or not 1 <= number < 2**63:
             raise InvalidInput(f"{name} must be a whole number, 1 or more.")
     given |= {"afresh": True} if afresh else {}
-    if given and not has_tables(agent.version.definition.get("workflow")):
+    workflow = agent.version.definition.get("workflow")
+    if given and not has_tables(workflow) and not (given.keys() == {"sample"} and feeds_in(workflow)):
         raise InvalidInput(f"{min(given)} is for table runs, and {agent} has no stage with `each`.")
     if retry and not Errand.objects.filter(within__run=retry, within__run__agent=agent).exclude(error=None).exists():
         raise Conflict(f"{agent} has no run {retry} with failed records.")

@@ -9,6 +9,7 @@ from typing import Any
 from django.core.serializers.json import DjangoJSONEncoder
 
 from inkover_agents.endings import Declined, Failed
+from inkover_agents.feeds import reports
 from inkover_agents.runtime.context import RunContext, contained
 from inkover_agents.workflows import registry
 from inkover_staging import effective, sql
@@ -36,6 +37,10 @@ class StageContext:
         for page in effective.pages(bound, bound.records(), self.run.changeset):
             self.run.check()
             yield from page
+
+    def feed_rows(self, stage: str | None = None, problem: str | None = "unmatched") -> Iterator[dict[str, Any]]:
+        """The rows that this run's feeds left out, each with `line`, `problem`, `reason` and `values`."""
+        return map(reports.as_json, reports.each(reports.rows(self.run.run, stage=stage, problem=problem)))
 
     def stage(self, dataset: str, changes: Iterable[Any]) -> list[Outcome]:
         return self.run.stage(dataset, changes, step=self.step)

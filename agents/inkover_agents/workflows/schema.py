@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from inkover_agents.feeds import schema as feeds
 from inkover_agents.schemas import check_schema, closed
 from inkover_agents.tools import filters
 from inkover_agents.workflows import registry
@@ -41,6 +42,7 @@ KINDS: dict[str, dict[str, Any]] = {
         "instructions": {"type": "string"},
         "examples": {"type": "array", "items": _EXAMPLE},
         "where": filters.PARAMETERS["filters"],
+        "changed_by": _TEXT,
         "read": _NAMES,
         "write": {**_NAMES, "minItems": 1},
         "lookup": {"type": "object", "additionalProperties": _LOOKUP},
@@ -50,13 +52,22 @@ KINDS: dict[str, dict[str, Any]] = {
         "concurrency": _count(64),
         **dict.fromkeys(["explain", "quote", "learn", "incremental"], _FLAG),
     },
+    "feed": feeds.KEYS,
 }
 _STAGE = closed(_COMMON | {name: part for kind in KINDS.values() for name, part in kind.items()}, "name")
 SCHEMA = {"type": "array", "minItems": 1, "maxItems": 50, "items": _STAGE}
 
 
 def uses_model(workflow: list[Stage]) -> bool:
-    return any("code" not in stage for stage in workflow)
+    return any("code" not in stage and "feed" not in stage for stage in workflow)
+
+
+def feeds_in(workflow: list[Stage] | None) -> list[Stage]:
+    return [stage for stage in workflow or () if "feed" in stage]
+
+
+def default_limits(workflow: list[Stage]) -> dict[str, Any]:
+    return DEFAULT_LIMITS | ({"changes": feeds.DEFAULT_CHANGES} if feeds_in(workflow) else {})
 
 
 def has_tables(workflow: list[Stage] | None) -> bool:
@@ -80,6 +91,9 @@ def check(
             _check_stage(stage, names, tools)
             if "each" in stage:
                 _check_table(stage, datasets)
+                _check_follower(stage, workflow, datasets)
+            if "feed" in stage:
+                feeds.plan(stage, datasets)
         except InvalidInput as error:
             raise InvalidInput(f"workflow: The stage {stage['name']!r} will not do. {error}") from None
 
@@ -89,8 +103,8 @@ def _check_stage(stage: Stage, names: list[str], tools: Collection[str]) -> None
         raise InvalidInput(f"Each stage needs a name of its own, other than {END!r}.")
     if len(kinds := stage.keys() & KINDS.keys()) != 1:
         raise InvalidInput(
-            "It needs one of `code` (registered Python), `ask` (one model call), `loop` (a model with tools) "
-            "and `each` (a dataset)."
+            "It needs one of `code` (registered Python), `ask` (one model call), `loop` (a model with tools), "
+            "`each` (a dataset) and `feed` (a file into a dataset)."
         )
     [kind] = kinds
     if extra := stage.keys() - _COMMON.keys() - KINDS[kind].keys():
@@ -117,6 +131,12 @@ def _check_table(stage: Stage, datasets: Mapping[str, BoundDataset]) -> None:
             _require(name, [*dataset.columns, *stage.get("lookup", ())], "field for an example's input")
         for name in example["output"]:
             _require(name, dataset.writable, "field for an example's output")
+
+
+def _check_follower(stage: Stage, workflow: list[Stage], datasets: Mapping[str, BoundDataset]) -> None:
+    if "changed_by" in stage:
+        earlier = [one["name"] for one in workflow[: workflow.index(stage)] if one.get("feed") == stage["each"]]
+        _require(stage["changed_by"], earlier, f"earlier feed into {stage['each']}")
 
 
 def _check_lookup(lookup: dict[str, str], dataset: BoundDataset, datasets: Mapping[str, BoundDataset]) -> None:

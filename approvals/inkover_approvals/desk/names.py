@@ -1,8 +1,6 @@
 """What people call a record, and the related records that its values name."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -11,21 +9,15 @@ from django.utils import timezone
 
 from inkover_staging import ownership
 from inkover_staging.changes import NEW
-from inkover_staging.columns import Column, Text
+from inkover_staging.columns import Column, Text, title_among
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.models import Organization
 from inkover_staging.shapes import shape_of
 
 
-def _title_among(columns: Iterable[Column]) -> Column | None:
-    texts = [column for column in columns if column.is_text]
-    named = [column for column in texts if re.search("name|title|label|subject", column.name, re.IGNORECASE)]
-    return next(iter(named), None)
-
-
 def title_column(dataset: BoundDataset) -> Column | None:
     """A model's own `__str__` could show a hidden field, and an imported file has none."""
-    return _title_among(dataset.columns.values())
+    return title_among(dataset.columns.values())
 
 
 def is_whole(column: Column | None) -> bool:
@@ -40,7 +32,7 @@ def namer(model: Any) -> Any:
     """What gives the name of a related record."""
     if not (hidden := ownership.hidden_in(model)) and model.__str__ is not models.Model.__str__:
         return str
-    title = _title_among(column for name, column in shape_of(model).shown.items() if name not in hidden)
+    title = title_among(column for name, column in shape_of(model).shown.items() if name not in hidden)
     return lambda record: (title and getattr(record, title.field.attname)) or f"{model._meta.verbose_name} {record.pk}"
 
 

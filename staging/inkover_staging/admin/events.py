@@ -3,15 +3,13 @@
 import csv
 import io
 import json
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-from asgiref.sync import sync_to_async
 from django.contrib import admin
 from django.contrib.admin.options import IncorrectLookupParameters
-from django.core.handlers.asgi import ASGIRequest
 from django.db.models import Q, QuerySet
-from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect
 from django.urls import URLPattern
@@ -22,6 +20,7 @@ from inkover_audit.models import Event
 from inkover_staging.admin.base import organizations
 from inkover_staging.admin.pages import PageAdmin, spelled
 from inkover_staging.tables import formulas
+from inkover_staging.tables.downloads import stream_csv
 
 BATCH = 2000
 COLUMNS = ("id", "at", "organization_id", "actor_name", "name", "subject_type", "subject_id", "subject_name", "data")
@@ -106,9 +105,7 @@ class EventAdmin(PageAdmin):
             chunks = _as_csv(self.get_changelist_instance(request).queryset)
         except IncorrectLookupParameters:
             return redirect("admin:inkover_audit_event_changelist")
-        headers = {"Content-Disposition": 'attachment; filename="audit-log.csv"'}
-        content = _one_by_one(chunks) if isinstance(request, ASGIRequest) else chunks
-        return StreamingHttpResponse(content, content_type="text/csv; charset=utf-8", headers=headers)
+        return stream_csv(request, chunks, "audit-log.csv")
 
 
 def _as_csv(events: QuerySet[Any]) -> Iterator[str]:
@@ -121,9 +118,3 @@ def _as_csv(events: QuerySet[Any]) -> Iterator[str]:
             for pk, at, organization, *texts, data in rows
         )
         yield text.getvalue()
-
-
-async def _one_by_one(chunks: Iterator[str]) -> AsyncIterator[str]:
-    """Under ASGI, Django would read a plain iterator to its end before sending any of it."""
-    while chunk := await sync_to_async(lambda: next(chunks, ""))():
-        yield chunk

@@ -150,7 +150,9 @@ class TablePages(PageAdmin):
                 altering.add_column(dataset, name, type=kind or "text", actor=request.user)
             else:
                 name = column if name == re.sub("[\r\n]", "", column) else name
-                altering.change_column(dataset, column, name=name, type=kind, actor=request.user)
+                altering.change_column(
+                    dataset, column, name=name, type=kind, changing="changing" in sent, actor=request.user
+                )
             messages.success(request, f"Saved the column “{name}”.")
         except REFUSALS as error:
             messages.error(request, str(error))

@@ -62,6 +62,9 @@ class NewColumn(Body):
 class ColumnChange(NewColumn):
     column = _exact(help_text="Its name until now.")
     name = _exact(required=False)
+    changing = serializers.BooleanField(
+        default=None, allow_null=True, help_text="Later values queue after a plain approval."
+    )
 
 
 class Exporting(serializers.Serializer):

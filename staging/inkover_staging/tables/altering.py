@@ -23,6 +23,7 @@ from inkover_staging.tables.sheet import MAX_COLUMNS, MAX_NAME_LENGTH, shorten
 
 COLUMN_ADDED = EventType("dataset.column_added", "Added a column")
 COLUMN_CHANGED = EventType("dataset.column_changed", "Renamed or retyped a column")
+DECLARED = EventType("dataset.column_declared", "Said whether a column is changing")
 DELETED = EventType("dataset.deleted", "Deleted a dataset")
 
 BATCH = 10_000
@@ -50,13 +51,21 @@ def change_column(
     actor: Actor,
     name: str | None = None,
     type: str | None = None,
+    changing: bool | None = None,
     organization: Whose = None,
 ) -> None:
-    """Rename or retype a column. Its answers, open proposals and history follow it."""
+    """Rename or retype a column. Its answers, open proposals and history follow it.
+
+    In a `changing` column, such as a nightly price, a later value queues as usual after a plain approval.
+    """
     with _held(dataset, actor, organization, Role.EDITOR) as (row, schema):
         if (spec := next((spec for spec in schema["columns"] if spec["name"] == column), None)) is None:
             raise NotFound(f"{row} has no column {shorten(column)}.")
         name, type = column if name is None else name, None if type == spec["type"] else type
+        if changing is not None and changing != spec.get("changing", False):
+            spec["changing"] = changing
+            row.save(update_fields=["schema"])
+            DECLARED.record(row, actor=actor, organization_id=row.organization_id, column=column, changing=changing)
         if name == column and type is None:
             return
         if name != column:

@@ -2,12 +2,12 @@
 
 import io
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from typing import IO, Any
 
 from asgiref.sync import sync_to_async
 from django.core.handlers.asgi import ASGIRequest
-from django.http import FileResponse, HttpRequest
+from django.http import FileResponse, HttpRequest, StreamingHttpResponse
 
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.tables.exporting import FORMATS, export_table
@@ -40,4 +40,16 @@ def download(
 
 async def _chunks(file: IO[bytes]) -> AsyncIterator[bytes]:
     while chunk := await sync_to_async(file.read)(1 << 18):
+        yield chunk
+
+
+def stream_csv(request: HttpRequest, chunks: Iterator[str], name: str) -> StreamingHttpResponse:
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    content = _one_by_one(chunks) if isinstance(request, ASGIRequest) else chunks
+    return StreamingHttpResponse(content, content_type="text/csv; charset=utf-8", headers=headers)
+
+
+async def _one_by_one(chunks: Iterator[str]) -> AsyncIterator[str]:
+    """Under ASGI, Django would read a plain iterator to its end before sending any of it."""
+    while chunk := await sync_to_async(lambda: next(chunks, ""))():
         yield chunk

@@ -41,7 +41,7 @@ def open_sheet(file: Source, **hints: Unpack[Hints]) -> Iterator[Sheet]:
     if (header_line := hints.get("header_line")) is not None and not 1 <= header_line <= 10_000:
         raise InvalidInput("The header's line is a number from 1 to 10,000.")
     with ExitStack() as stack:
-        stream = stack.enter_context(_opened(file))
+        stream = stack.enter_context(opened(file))
         head, encoding = stream.peek(64)[:64], hints.get("encoding")
         start = head.decode(json.detect_encoding(head), "ignore")
         if kind := next((kind for magic, kind in OTHER_FORMATS.items() if head.startswith(magic)), None):
@@ -78,7 +78,7 @@ class _Borrowed(io.RawIOBase):
 
 
 @contextmanager
-def _opened(file: Source) -> Iterator[io.BufferedReader]:
+def opened(file: Source) -> Iterator[io.BufferedReader]:
     if not isinstance(file, str | os.PathLike):
         check_size(getattr(file, "size", None) or 0)  # An upload knows it.
         yield io.BufferedReader(_Borrowed(file))

@@ -9,12 +9,8 @@ import orjson
 
 from inkover_staging import sql
 from inkover_staging.errors import InvalidInput
-from inkover_staging.tables.sheet import MAX_COLUMNS, Batch, Sheet, column_names
+from inkover_staging.tables.sheet import MAX_COLUMNS, Batch, Numeral, Sheet, column_names
 from inkover_staging.tables.text import Lines
-
-
-class _Number(str):
-    __slots__ = ()
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -24,7 +20,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _decode = json.JSONDecoder(
-    parse_int=_Number, parse_float=_Number, parse_constant=_Number, object_pairs_hook=_object
+    parse_int=Numeral, parse_float=Numeral, parse_constant=Numeral, object_pairs_hook=_object
 ).decode
 
 
@@ -63,7 +59,7 @@ def _batches(lines: Lines, keys: list[str]) -> Iterator[Batch]:
 
 def _texts(line: int, values: list[Any]) -> list[str]:
     try:
-        texts = [str(value) if isinstance(value, str) else "" if value is None else _spell(value) for value in values]
+        texts = [value if isinstance(value, str) else "" if value is None else _spell(value) for value in values]
         if b"\0" not in "".join(texts).encode():
             return texts
     except (UnicodeError, TypeError):

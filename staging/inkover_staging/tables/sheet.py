@@ -15,6 +15,12 @@ MAX_KEY_LENGTH = 500
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
+class Numeral(str):
+    """A cell that the file itself stores as a number, so that its point is a decimal point."""
+
+    __slots__ = ()
+
+
 @dataclass
 class Batch:
     rows: list[list[str]] = field(default_factory=list)  # Each is as wide as the header.

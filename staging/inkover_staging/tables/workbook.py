@@ -13,7 +13,7 @@ from typing import IO, Any
 from inkover_staging import sql
 from inkover_staging.errors import InkoverError, InvalidInput, LimitReached
 from inkover_staging.tables import layout
-from inkover_staging.tables.sheet import Batch, Sheet, column_names, shorten
+from inkover_staging.tables.sheet import Batch, Numeral, Sheet, column_names, shorten
 
 MAX_ROWS = 1_048_576  # Excel's own.
 MAX_UNPACKED = 4_000_000_000
@@ -144,7 +144,7 @@ def _text(cell: Any) -> str:
         case bool():
             return "TRUE" if value else "FALSE"
         case int() | float():
-            return _number(value, cell.number_format)
+            return Numeral(text) if "." in (text := _number(value, cell.number_format)) else text
         case datetime.datetime() if value.time() == datetime.time() and "h" not in cell.number_format.lower():
             return value.date().isoformat()
         case datetime.timedelta():

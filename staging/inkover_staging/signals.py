@@ -6,3 +6,6 @@ record_erased = Signal()
 
 # Sent inside a rename's transaction with the `dataset` row and the column's `old` and `new` name.
 column_renamed = Signal()
+
+# Sent inside the transaction that deletes an imported dataset, with its `dataset` row, which still has its name.
+dataset_deleted = Signal()

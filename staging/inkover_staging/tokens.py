@@ -19,7 +19,7 @@ from inkover_staging.datasets import BoundDataset, datasets_in
 from inkover_staging.errors import InvalidInput, NotFound
 from inkover_staging.fence import refuse_inside_run
 from inkover_staging.models import Dataset, KeptReply, Organization, Role, Token
-from inkover_staging.signals import column_renamed, record_erased
+from inkover_staging.signals import column_renamed, dataset_deleted, record_erased
 from inkover_staging.tasks import ticked
 
 DAYS, MAX_DAYS = 90, 3650
@@ -101,6 +101,14 @@ def follow_column(*, dataset: Dataset, old: str, new: str, **kwargs: Any) -> Non
             for right in ("read", "write"):
                 if rights.get(right):
                     rights[right] = [new if name == old else name for name in rights[right]]
+            token.save(update_fields=["datasets"])
+
+
+@receiver(dataset_deleted)
+def forget_dataset(*, dataset: Dataset, **kwargs: Any) -> None:
+    for token in Token.objects.filter(organization=dataset.organization_id, revoked_at=None):
+        if token.datasets and dataset.name in token.datasets:
+            del token.datasets[dataset.name]
             token.save(update_fields=["datasets"])
 
 

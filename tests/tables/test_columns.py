@@ -143,6 +143,13 @@ def test_deleting_takes_an_owner_keeps_the_record_and_frees_the_name(editor, own
     assert len(api.rollback(approved, actor=owner).blocked) == 1
 
 
+def test_a_token_does_not_reach_another_file_that_takes_its_datasets_name(owner, load):
+    api.create_token(actor=owner, name="helper", datasets=["table"])
+    api.delete_table("table", actor=owner)
+    load(TABLE, key="id")
+    assert (Token.objects.get().for_agent, tokens.datasets_of(Token.objects.get())) == (True, {})
+
+
 def test_a_tokens_rights_follow_a_column_and_not_its_name(editor):
     api.create_token(actor=editor, name="helper", datasets={"table": {"read": ["size"], "write": ["size"]}})
     api.change_column("table", "size", name="ounces", actor=editor)

@@ -17,7 +17,7 @@ from inkover_staging.columns import Column
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.errors import InvalidInput, LimitReached, NotFound
 from inkover_staging.models import OPEN, Dataset, LedgerEntry, Organization, Proposal, Reading, Role, Status, Table
-from inkover_staging.signals import column_renamed
+from inkover_staging.signals import column_renamed, dataset_deleted
 from inkover_staging.tables.carrying import carry_over
 from inkover_staging.tables.sheet import MAX_COLUMNS, MAX_NAME_LENGTH, shorten
 
@@ -91,6 +91,7 @@ def delete_table(dataset: Named, *, actor: Actor, organization: Whose = None) ->
         Reading.objects.filter(table=row.table_id).delete()
         sql.execute(f"DROP TABLE {schema['table']}")
         DELETED.record(row, actor=actor, organization_id=row.organization_id, withdrawn=withdrawn)
+        dataset_deleted.send(Dataset, dataset=row)
         # Its proposals still point to the row.
         Dataset.objects.filter(pk=row.pk).update(schema=None, name=f"{row.name[:70]} (deleted, {row.pk})")
     return withdrawn

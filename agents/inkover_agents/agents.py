@@ -61,6 +61,21 @@ def save_agent(
     return agent
 
 
+def keep_agent(organization: Organization, definition: dict[str, Any], *, by: Actor | str) -> Agent:
+    """An agent whose definition is Inkover's own work, with that as its live version. The caller has checked rights."""
+    found = Agent.objects.filter(organization=organization, name=definition["name"]).select_related("live").first()
+    if found and found.version.definition == definition:
+        return found
+    with transaction.atomic():
+        changesets.tick(organization.pk)  # Versions are numbered in turn.
+        agent = Agent.objects.get_or_create(organization=organization, name=definition["name"])[0]
+        if agent.live is None or agent.live.definition != definition:
+            number = agent.versions.count() + 1
+            agent.live = agent.versions.create(number=number, definition=definition, **attribution(by))
+            agent.save()
+    return agent
+
+
 def newest_of(agent: Agent) -> AgentVersion:
     """What an edit starts from: the live version, unless a later one still waits for its test cases."""
     last = agent.versions.latest("number")

@@ -70,7 +70,12 @@ class _Drawer:
             raise InvalidInput(f"specialists: An agent may have at most {MAX_AGENTS} below it.")
         self.drawn = drawn
         datasets = {name: self._dataset(name, rights or {}) for name, rights in definition.datasets.items()}
-        tools = catalog.resolve(definition.tools, datasets, self.organization)
+        if definition.name != Agent.BUILDER:
+            tools = catalog.resolve(definition.tools, datasets, self.organization)
+        elif parent:
+            raise InvalidInput(f"specialists: {definition.name} works only for a person.")
+        else:
+            tools = {name: catalog.BUILT_IN[name] for name in definition.tools or ()}
         blueprint = Blueprint(definition, datasets, tools, frozenset(definition.abilities), definition.confidence)
         if definition.workflow is not None:
             if parent:

@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from inkover_agents import blueprints, budgets, conf
 from inkover_agents.agents import find_agent
-from inkover_agents.models import ACTIVE, Agent, AgentVersion, ChatMessage, Conversation, Run, RunStatus, Switch
+from inkover_agents.models import ACTIVE, Agent, AgentVersion, ChatMessage, Conversation, Draft, Run, RunStatus, Switch
 from inkover_agents.tables import scope
 from inkover_agents.text import as_text, shorten, storable
 from inkover_audit.log import Actor, EventType, attribution
@@ -78,6 +78,8 @@ def launch(
     refuse_inside_run("start a run")
     if conversation and (conversation.actor_id, conversation.agent_id) != (actor.pk, agent.pk):
         raise NotFound(f"You have no such conversation with {agent}.")
+    if agent.built_in and not (conversation and Draft.objects.filter(pk=conversation.draft_id or 0).exists()):
+        raise Conflict("The Builder works on a draft, and has none here. Start a new conversation on its page.")
     blueprint = blueprints.draw(version.definition, agent.organization)
     if reason := switched_off(agent.organization_id, [member.name for member in blueprint.team()]):
         raise Conflict(reason)
@@ -136,7 +138,9 @@ def _create(
 def _begin_turn(conversation: Conversation, input: str) -> dict[str, Any]:
     """The turn's options: whether there are files, and those that came with this message."""
     row = Conversation.objects.filter(pk=conversation.pk)
-    if not row.update(used_at=timezone.now()):  # This also holds it, against a file that is being attached.
+    draft = Draft.objects.filter(pk=conversation.draft_id).first() if conversation.draft_id else None
+    # This also holds it, against a file that is being attached.
+    if not row.update(used_at=timezone.now(), seen=draft and draft.document):
         raise NotFound("This conversation has been deleted.")
     unsent = conversation.files.filter(unsent=True)
     attached = list(unsent.order_by("pk").values_list("path", flat=True))

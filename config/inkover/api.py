@@ -2,6 +2,7 @@
 
 from inkover_agents.agents import save_agent
 from inkover_agents.budgets import set_budget
+from inkover_agents.builder.conversations import open_builder
 from inkover_agents.cases.gate import make_live, run_cases
 from inkover_agents.cases.verbs import cases_from_review, save_cases
 from inkover_agents.chat.conversations import delete_conversation, open_conversation, rename_conversation, take_turn
@@ -55,6 +56,7 @@ __all__ = [
     "export_table",
     "import_table",
     "make_live",
+    "open_builder",
     "open_changeset",
     "open_conversation",
     "pause_schedule",

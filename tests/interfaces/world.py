@@ -69,6 +69,7 @@ def build(organization, decider, uploader):
         "run": run,
         "step": step,
         "conversation": conversation,
+        "building": api.open_builder(agent, actor=uploader),
         "attachment": api.attach_file(conversation, io.BytesIO(rows), name=SECRET, actor=uploader),
         "changeset": run.changeset,
         "script": staged(owner, "products", update(product, stock=3), title=SECRET),

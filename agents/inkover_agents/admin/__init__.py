@@ -1,3 +1,27 @@
-from inkover_agents.admin import agents, cases, chat, connections, controls, drafts, feeds, overview, runs, schedules
+from inkover_agents.admin import (
+    agents,
+    builder,
+    cases,
+    chat,
+    connections,
+    controls,
+    drafts,
+    feeds,
+    overview,
+    runs,
+    schedules,
+)
 
-__all__ = ["agents", "cases", "chat", "connections", "controls", "drafts", "feeds", "overview", "runs", "schedules"]
+__all__ = [
+    "agents",
+    "builder",
+    "cases",
+    "chat",
+    "connections",
+    "controls",
+    "drafts",
+    "feeds",
+    "overview",
+    "runs",
+    "schedules",
+]

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import URLPattern, reverse
@@ -26,9 +26,11 @@ LISTED = 25
 class ChatAdmin(PagesAdmin):
     organization_path = "agent__organization"
     template = "chat/page"
+    built_in = False  # Whether it holds the conversations with the Builder, or all the others.
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Conversation]:
-        return super().get_queryset(request).filter(actor=request.user.pk)
+        mine, builders = super().get_queryset(request).filter(actor=request.user.pk), Q(agent__name=Agent.BUILDER)
+        return mine.filter(builders if self.built_in else ~builders)
 
     def get_urls(self) -> list[URLPattern]:
         name = f"inkover_agents_{self.opts.model_name}"
@@ -42,7 +44,7 @@ class ChatAdmin(PagesAdmin):
         if not organizations(request).exists():
             raise Http404
         agents = Agent.objects.filter(organization__in=organizations(request, Role.EDITOR))
-        agents = agents.exclude(name__endswith=Agent.OUTSIDE).select_related("live", "organization")
+        agents = agents.filter(Agent.EDITABLE).select_related("live", "organization")
         if (chosen := panels.number_in(request.GET, "agent")) is not None:
             agent = get_object_or_404(agents, pk=chosen)
             opening = json.dumps({"agent": agent.name, "organization": agent.organization.slug})
@@ -60,7 +62,7 @@ class ChatAdmin(PagesAdmin):
         return self.page(
             request,
             self.template,
-            (conversation and conversation.title) or "New conversation",
+            (conversation and conversation.title) or ("Builder" if self.built_in else "New conversation"),
             agent=agent,
             conversation=conversation,
             **_contents(request, conversation) if conversation else {},
@@ -83,6 +85,7 @@ class ChatAdmin(PagesAdmin):
             "listed": listed[:LISTED],
             "older": skipped + LISTED if len(listed) > LISTED else None,
             "words": words,
+            "own_agent": self.built_in,
             "home": reverse(
                 f"admin:inkover_agents_{self.opts.model_name}_changelist", current_app=self.admin_site.name
             ),

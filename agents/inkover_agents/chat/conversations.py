@@ -4,6 +4,7 @@ from django.db import transaction
 
 from inkover_agents import runs
 from inkover_agents.agents import find_agent
+from inkover_agents.builder.conversations import builder_of, open_builder
 from inkover_agents.models import ACTIVE, Agent, Conversation, Memory, Run, RunStatus
 from inkover_agents.text import shorten, storable
 from inkover_audit.log import Actor, EventType, attribution
@@ -21,6 +22,8 @@ def open_conversation(
     agent = find_agent(agent, actor=actor, organization=organization, role=Role.EDITOR)
     if agent.outside:
         raise InvalidInput(f"{agent} runs outside Inkover, so there is no chat with it here.")
+    if agent.built_in:
+        return open_builder(actor=actor, organization=agent.organization)
     with transaction.atomic():
         conversation = agent.conversations.create(title=shorten(storable(title), 200), **attribution(actor))
         Memory.objects.create(conversation=conversation)
@@ -38,7 +41,8 @@ def take_turn(conversation: Conversation, text: str, *, actor: Actor, wait: bool
     require_own(conversation, actor, Role.EDITOR)
     if not runs.check_input(text).strip() and not conversation.files.filter(unsent=True).exists():
         raise InvalidInput("Write a message, or attach a file.")
-    return runs.start_run(conversation.agent, text, actor=actor, wait=wait, conversation=conversation)
+    agent = builder_of(conversation.agent.organization) if conversation.agent.built_in else conversation.agent
+    return runs.start_run(agent, text, actor=actor, wait=wait, conversation=conversation)
 
 
 def rename_conversation(conversation: Conversation, title: str, *, actor: Actor) -> Conversation:
@@ -58,6 +62,7 @@ def delete_conversation(conversation: Conversation, *, actor: Actor) -> None:
         raise NotFound("There is no such conversation.")
     access.require(actor, organization_id, Role.VIEWER)
     with transaction.atomic():
+        Conversation.objects.filter(pk=conversation.pk).update(title="")  # Held first, so that no turn starts now.
         for run in conversation.runs.filter(status__in=ACTIVE):
             runs.finish(run, RunStatus.STOPPED, f"{actor.get_username()} deleted its conversation.", by=actor)
         conversation.title = ""  # The log outlives it.

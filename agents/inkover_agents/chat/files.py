@@ -52,14 +52,14 @@ def remove_file(file: WorkspaceFile, *, actor: Actor) -> None:
 
 
 def can_read(agent: Agent) -> bool:
-    """Only a tool loop has tools."""
+    """Only a tool loop has tools, and the Builder has only its own."""
     workflow = agent.version.definition.get("workflow")
-    return workflow is None or any("loop" in stage for stage in workflow)
+    return not agent.built_in and (workflow is None or any("loop" in stage for stage in workflow))
 
 
 def _require_reader(agent: Agent) -> None:
     if not can_read(agent):
-        raise InvalidInput(f"{agent} goes through fixed stages, and none of them can read a file.")
+        raise InvalidInput(f"{agent} has no way to read a file. Import a table as a dataset instead.")
     blueprint = blueprints.draw(agent.version.definition, agent.organization)
     blueprint.abilities |= {ATTACHMENTS}
     blueprints.refuse_leaks(blueprint)

@@ -10,12 +10,15 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from inkover_agents.builder import tools
+from inkover_agents.builder.conversations import open_builder
 from inkover_agents.chat import conversations, files, transcript
-from inkover_agents.models import Conversation, Run, WorkspaceFile
+from inkover_agents.models import Conversation, Draft, Run, WorkspaceFile
+from inkover_staging.errors import NotFound
 from inkover_staging.models import Role
 from inkover_staging.rest.base import ApiViewSet
 from inkover_staging.rest.repeats import idempotent
-from inkover_staging.rest.shapes import Body, Shown, described
+from inkover_staging.rest.shapes import Body, Id, Shown, described
 
 
 class ConversationSerializer(Shown):
@@ -25,7 +28,7 @@ class ConversationSerializer(Shown):
 
     class Meta:
         model = Conversation
-        fields = ["id", "title", "agent", "organization", "created_at", "used_at"]
+        fields = ["id", "title", "agent", "organization", "draft", "created_at", "used_at"]
 
 
 class ConversationFilters(serializers.Serializer):
@@ -38,14 +41,18 @@ class TurnSerializer(Shown):
     text = serializers.CharField(source="input")
     files = serializers.SerializerMethodField()
     reply = serializers.SerializerMethodField(help_text="Markdown. If it did not succeed: why.")
+    choices = serializers.SerializerMethodField(help_text="Answers that the Builder offers to its question.")
     proposals = serializers.IntegerField(source="changeset.size")
 
     class Meta:
         model = Run
-        fields = ["id", "status", "text", "files", "reply", "changeset", "proposals", "at"]
+        fields = ["id", "status", "text", "files", "reply", "choices", "changeset", "proposals", "at"]
 
     def get_files(self, run: Run) -> list[str]:
         return transcript.attached(run)
+
+    def get_choices(self, run: Run) -> list[str]:
+        return tools.choices_of(run) if run.agent.built_in else []
 
     def get_reply(self, run: Run) -> str | None:
         return transcript.reply(run)
@@ -62,6 +69,12 @@ class WorkspaceFileSerializer(Shown):
 class NewConversation(Body):
     agent = serializers.CharField()
     title = serializers.CharField(default="", allow_blank=True, help_text="Without one, its first message gives it.")
+    organization = serializers.CharField(default=None)
+
+
+class NewBuilderConversation(Body):
+    agent = serializers.CharField(default=None, help_text="The agent to change. Without it: a new one.")
+    draft = Id(default=None, help_text="A draft of the caller's to go on with.")
     organization = serializers.CharField(default=None)
 
 
@@ -100,6 +113,16 @@ class ConversationViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiV
         given = self.body(NewConversation)
         given["organization"] = self.organization(given["organization"], Role.EDITOR)
         return Response(ConversationSerializer(conversations.open_conversation(**given, actor=request.user)).data, 201)
+
+    @action(["POST"], detail=False)
+    @described({201: ConversationSerializer}, body=NewBuilderConversation)
+    def builder(self, request: Request) -> Response:
+        """Open a conversation with the Builder. Its `draft` is read, tried and saved under `drafts/`."""
+        given = self.body(NewBuilderConversation)
+        given["organization"] = organization = self.organization(given["organization"], Role.EDITOR)
+        if given["draft"] is not None and not Draft.objects.filter(pk=given["draft"], organization=organization):
+            raise NotFound("There is no such draft.")
+        return Response(ConversationSerializer(open_builder(**given, actor=request.user)).data, 201)
 
     @described(ConversationSerializer, body=NewTitle)
     def partial_update(self, request: Request, pk: str) -> Response:

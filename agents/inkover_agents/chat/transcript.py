@@ -56,7 +56,7 @@ def reply(run: Run) -> str | None:
 
 
 def runs_of(conversation: Conversation) -> QuerySet[Run]:
-    return conversation.runs.select_related("changeset")
+    return conversation.runs.select_related("agent", "changeset")
 
 
 def page(conversation: Conversation, before: int | None = None) -> tuple[list[Turn], bool]:

@@ -34,7 +34,7 @@ class Catalog:
     def agents(self) -> dict[str, dict[str, Any]]:
         """Their live definitions."""
         found = Agent.objects.filter(organization=self.organization).select_related("live").order_by("name")
-        return {agent.name: agent.version.definition for agent in found if agent.live and not agent.outside}
+        return {agent.name: agent.version.definition for agent in found if agent.live and agent.editable}
 
     @cached_property
     def connections(self) -> dict[str, conf.Connection]:

@@ -55,6 +55,8 @@ def unsaved_draft(
     agent = find_agent(agent, actor=actor, organization=organization, role=Role.EDITOR)
     if agent.outside:
         raise InvalidInput(f"{agent} runs outside Inkover. Its rights are those of its agent token.")
+    if agent.built_in:
+        raise InvalidInput("The Builder ships with Inkover, and cannot be changed.")
     draft = Draft(organization=agent.organization, person=actor, agent=agent)
     rebase(draft, *changes.state_of(agent))
     if based_on is not None:

@@ -214,6 +214,12 @@ class Migration(migrations.Migration):
                     models.DateTimeField(default=django.utils.timezone.now, help_text="When its last turn began."),
                 ),
                 (
+                    "seen",
+                    inkover_agents.models.fields.VerbatimJSONField(
+                        help_text="The draft as the Builder knows it in this turn.", null=True
+                    ),
+                ),
+                (
                     "actor",
                     models.ForeignKey(
                         db_constraint=False,
@@ -236,6 +242,82 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name_plural": "chat",
             },
+        ),
+        migrations.CreateModel(
+            name="Builder",
+            fields=[],
+            options={
+                "verbose_name_plural": "builder",
+                "proxy": True,
+                "indexes": [],
+                "constraints": [],
+            },
+            bases=("inkover_agents.conversation",),
+        ),
+        migrations.CreateModel(
+            name="Draft",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("definition", inkover_agents.models.fields.VerbatimJSONField(default=dict)),
+                (
+                    "schedule",
+                    inkover_agents.models.fields.VerbatimJSONField(
+                        help_text="cron or every, and timezone and input.", null=True
+                    ),
+                ),
+                (
+                    "base_schedule",
+                    inkover_agents.models.fields.VerbatimJSONField(
+                        help_text="What the agent's schedule said at first.", null=True
+                    ),
+                ),
+                ("revision", models.PositiveIntegerField(default=1, help_text="Counts its changes.")),
+                ("changed_at", models.DateTimeField(auto_now=True, verbose_name="changed")),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        help_text="The one it edits.",
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="drafts",
+                        to="inkover_agents.agent",
+                    ),
+                ),
+                (
+                    "base",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="inkover_agents.agentversion",
+                    ),
+                ),
+                (
+                    "organization",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="drafts",
+                        to="inkover_staging.organization",
+                    ),
+                ),
+                (
+                    "person",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to=settings.AUTH_USER_MODEL
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddField(
+            model_name="conversation",
+            name="draft",
+            field=models.ForeignKey(
+                help_text="With the Builder.",
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="+",
+                to="inkover_agents.draft",
+            ),
         ),
         migrations.CreateModel(
             name="FeedFile",
@@ -760,69 +842,16 @@ class Migration(migrations.Migration):
                 to="inkover_agents.run",
             ),
         ),
-        migrations.CreateModel(
-            name="Draft",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("definition", inkover_agents.models.fields.VerbatimJSONField(default=dict)),
-                (
-                    "schedule",
-                    inkover_agents.models.fields.VerbatimJSONField(
-                        help_text="cron or every, and timezone and input.", null=True
-                    ),
-                ),
-                (
-                    "base_schedule",
-                    inkover_agents.models.fields.VerbatimJSONField(
-                        help_text="What the agent's schedule said at first.", null=True
-                    ),
-                ),
-                ("revision", models.PositiveIntegerField(default=1, help_text="Counts its changes.")),
-                ("changed_at", models.DateTimeField(auto_now=True, verbose_name="changed")),
-                (
-                    "agent",
-                    models.ForeignKey(
-                        help_text="The one it edits.",
-                        null=True,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="drafts",
-                        to="inkover_agents.agent",
-                    ),
-                ),
-                (
-                    "base",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to="inkover_agents.agentversion",
-                    ),
-                ),
-                (
-                    "organization",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="drafts",
-                        to="inkover_staging.organization",
-                    ),
-                ),
-                (
-                    "person",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to=settings.AUTH_USER_MODEL
-                    ),
-                ),
-                (
-                    "trial",
-                    models.ForeignKey(
-                        help_text="Its latest try.",
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="+",
-                        to="inkover_agents.run",
-                    ),
-                ),
-            ],
+        migrations.AddField(
+            model_name="draft",
+            name="trial",
+            field=models.ForeignKey(
+                help_text="Its latest try.",
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="+",
+                to="inkover_agents.run",
+            ),
         ),
         migrations.CreateModel(
             name="ChatMessage",

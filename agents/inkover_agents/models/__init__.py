@@ -4,7 +4,7 @@ from inkover_agents.models.connections import Connection, Probe
 from inkover_agents.models.controls import Budget, Spend, Switch
 from inkover_agents.models.drafts import Draft
 from inkover_agents.models.feeds import FeedChunk, FeedFile, FeedRow, Intake
-from inkover_agents.models.memory import ChatMessage, Conversation, Memory, Note, WorkspaceFile
+from inkover_agents.models.memory import Builder, ChatMessage, Conversation, Memory, Note, WorkspaceFile
 from inkover_agents.models.runs import ACTIVE, Run, RunStatus, Step, StepKind
 from inkover_agents.models.schedules import Schedule, Slot
 from inkover_agents.models.tables import Crew, Errand, Mark, Pass, Question
@@ -14,6 +14,7 @@ __all__ = [
     "Agent",
     "AgentVersion",
     "Budget",
+    "Builder",
     "Case",
     "CaseResult",
     "ChatMessage",

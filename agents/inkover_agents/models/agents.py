@@ -15,6 +15,9 @@ class SavedAgents(models.Manager["Agent"]):
 class Agent(models.Model):
     # Ends the name of one that stands for an agent token. No definition can have such a name.
     OUTSIDE = " (outside)"
+    # Ships with Inkover. No definition can have this name either.
+    BUILDER = "Builder (built in)"
+    EDITABLE = ~models.Q(name__endswith=OUTSIDE) & ~models.Q(name=BUILDER)
     # Owns the runs that try drafts, with a version for each try. It has no live version, and no list shows it.
     STAND_IN = "a draft (tried)"
 
@@ -37,6 +40,14 @@ class Agent(models.Model):
     @property
     def outside(self) -> bool:
         return self.name.endswith(self.OUTSIDE)
+
+    @property
+    def built_in(self) -> bool:
+        return self.name == self.BUILDER
+
+    @property
+    def editable(self) -> bool:
+        return not (self.outside or self.built_in)
 
     @property
     def version(self) -> "AgentVersion":

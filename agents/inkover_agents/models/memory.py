@@ -12,12 +12,22 @@ class Conversation(Attributed):
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="conversations")
     title = models.CharField(max_length=200, blank=True)
     used_at = models.DateTimeField(default=timezone.now, help_text="When its last turn began.")
+    draft = models.ForeignKey("Draft", models.SET_NULL, null=True, related_name="+", help_text="With the Builder.")
+    seen = VerbatimJSONField(null=True, help_text="The draft as the Builder knows it in this turn.")
 
     class Meta:
         verbose_name_plural = "chat"
 
     def __str__(self) -> str:
         return self.title or f"Conversation {self.pk}"
+
+
+class Builder(Conversation):
+    """The Builder's place in the admin's menu."""
+
+    class Meta:
+        proxy = True
+        verbose_name_plural = "builder"
 
 
 class ChatMessage(models.Model):

@@ -15,6 +15,7 @@ from django.dispatch import receiver
 from django.utils import timezone
 
 from inkover_agents import leases, runs
+from inkover_agents.agents import keep_agent
 from inkover_agents.models import ACTIVE, Agent, AgentVersion, Run, RunStatus
 from inkover_agents.text import shorten
 from inkover_audit.log import attribution
@@ -43,7 +44,6 @@ def open_run(token: Token, title: str = "") -> Run:
     admit(token)
     name, now = agent_name(token), timezone.now()
     with transaction.atomic():
-        changesets.tick(token.organization_id)  # Versions are numbered in turn.
         version = _version(token)
         changeset = changesets.open_changeset(
             title=f"{name}: {shorten(' '.join(title.split()), 80)}" if title.strip() else name,
@@ -80,12 +80,7 @@ def _version(token: Token) -> AgentVersion:
         "datasets": rights,
         "limits": {"changes": token.limit},
     }
-    agent = Agent.objects.get_or_create(organization=token.organization, name=definition["name"])[0]
-    if agent.live is None or agent.live.definition != definition:
-        number = agent.versions.count() + 1
-        agent.live = agent.versions.create(number=number, definition=definition, **attribution(token.user))
-        agent.save()
-    return agent.version
+    return keep_agent(token.organization, definition, by=token.user).version
 
 
 def runs_of(token: Token) -> Any:

@@ -81,4 +81,5 @@ def log_result(
     todos = {"todos": result.state["todos"]} if result.state and "todos" in result.state else None
     label = f"{name} {'failed' if result.failed else 'finished'}"
     data |= {"state": result.state} if result.state else {}
+    data |= {"answer": result.answer} if result.answer else {}
     return context.log(kind, label, data, key=f"{key}.result", progress=todos)

@@ -96,6 +96,9 @@ class Loop:
         for index, call in enumerate(self.reply.calls):
             step = self._call(call, f"{self.turn}.{index}")
             self._add(step)
+            if said := step.data.get("answer"):
+                before = self.reply.text.strip()
+                self.answer, self.answered = before if said in before else f"{before}\n\n{said}".strip(), True
             progressed |= self._is_progress(call, step.data)
         if self.bad_answers >= ANSWER_ATTEMPTS and not self.answered:
             raise Failed(f"The model gave no usable answer in {ANSWER_ATTEMPTS} attempts. {self.problem}")

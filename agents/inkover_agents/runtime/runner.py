@@ -2,11 +2,13 @@
 
 import logging
 import time
+from dataclasses import replace
 from typing import Any
 
 from django.db import InterfaceError, OperationalError, connection
 
 from inkover_agents import blueprints, budgets, conf, leases, logs, runs
+from inkover_agents.builder.conversations import briefing
 from inkover_agents.cases.trials import run_cases
 from inkover_agents.definitions import Definition
 from inkover_agents.drafts.dry_run import DryRun
@@ -84,6 +86,9 @@ def open_context(run: Run) -> RunContext:
         raise Stopped(reason)
     blueprint, settings = blueprints.draw(run.version.definition, run.organization, run.specialists), conf.current()
     budgets.check_models(blueprint, run.organization, settings)
+    if run.agent.built_in:
+        instructions = f"{blueprint.definition.instructions}\n{briefing(run)}"
+        blueprint.definition = replace(blueprint.definition, instructions=instructions)
     if run.options.get("files"):
         blueprint.abilities |= {ATTACHMENTS}
     kind, blueprint = (DryRun, blueprint.forgetful()) if "try" in run.options else (RunContext, blueprint)

@@ -26,6 +26,7 @@ class Result:
     content: Any
     failed: bool = False
     state: dict[str, Any] | None = None  # Changes to the working note or the to-do list.
+    answer: str | None = None  # Ends the turn: this is what the agent says, after the words that came with its call.
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,9 @@ from inkover_staging.datasets import BoundDataset
 from inkover_staging.errors import InvalidInput
 from inkover_staging.models import Organization
 
+# The Builder's own, which builder.tools enters.
+BUILT_IN: dict[str, Tool] = {}
+
 
 def resolve(
     names: list[str] | None, datasets: Mapping[str, BoundDataset], organization: Organization

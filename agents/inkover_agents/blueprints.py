@@ -14,6 +14,7 @@ from inkover_agents.tools.abilities import ATTACHMENTS
 from inkover_agents.tools.base import Tool
 from inkover_agents.workflows import schema as workflows
 from inkover_staging.datasets import BoundDataset, datasets_in
+from inkover_staging.documents import library
 from inkover_staging.errors import InvalidInput
 from inkover_staging.models import Organization
 
@@ -29,6 +30,7 @@ class Blueprint:
     confidence: float
     specialists: dict[str, "Blueprint"] = field(default_factory=dict)
     version_id: int | None = None
+    collections: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -71,7 +73,7 @@ class _Drawer:
         self.drawn = drawn
         datasets = {name: self._dataset(name, rights or {}) for name, rights in definition.datasets.items()}
         if definition.name != Agent.BUILDER:
-            tools = catalog.resolve(definition.tools, datasets, self.organization)
+            tools = catalog.resolve(definition.tools, datasets, self.organization, definition.collections)
         elif parent:
             raise InvalidInput(f"specialists: {definition.name} works only for a person.")
         else:
@@ -81,6 +83,7 @@ class _Drawer:
             if parent:
                 raise InvalidInput(f"specialists: {definition.name} is a workflow, which cannot be a specialist.")
             workflows.check(definition.workflow, datasets, tools)
+        blueprint.collections = _collections(definition, datasets)
         if parent:
             _confine(blueprint, parent)
         path = (*above, definition.name)
@@ -106,6 +109,17 @@ class _Drawer:
         raise InvalidInput(f"specialists: There is no agent {name!r}. Save it first.")
 
 
+def _collections(definition: Definition, datasets: Mapping[str, BoundDataset]) -> tuple[str, ...]:
+    try:
+        for collection in definition.collections:
+            library.dataset_of(collection, datasets)
+    except InvalidInput as error:
+        raise InvalidInput(f"documents: {error}") from None
+    if definition.on_upload and not definition.collections:
+        raise InvalidInput("on_upload: It needs a collection, under `documents` or as a stage's `from`.")
+    return definition.collections
+
+
 def _confine(specialist: Blueprint, parent: Blueprint) -> None:
     """A specialist keeps only those of its rights that its parent has too."""
     specialist.datasets = {
@@ -118,6 +132,8 @@ def _confine(specialist: Blueprint, parent: Blueprint) -> None:
         for name, own in specialist.datasets.items()
         if (above := parent.datasets.get(name))
     }
+    shared = [collection for collection in specialist.collections if collection in parent.collections]
+    specialist.collections = library.reachable(shared, specialist.datasets)
     specialist.tools = {
         name: tool
         for name, tool in specialist.tools.items()
@@ -131,6 +147,7 @@ def refuse_leaks(blueprint: Blueprint) -> None:
     """Planted text must not be able to send private data out. Anyone may have written a record, so it is both."""
     tools = [tool for tool in blueprint.tools.values() if not tool.writes]
     stored = [f"the dataset {name}" for name in blueprint.datasets]
+    stored += [f"the collection {name}" for name in blueprint.collections]
     stored += [f"its {name}" for name in sorted(blueprint.abilities & {"workspace", "notes", ATTACHMENTS})]
     private = [*stored, *(f"the tool {tool.name}" for tool in tools if tool.private)]
     untrusted = [f"the feed {stage['name']}" for stage in workflows.feeds_in(blueprint.definition.workflow)]

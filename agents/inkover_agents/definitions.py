@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from inkover_agents import yaml_io
+from inkover_agents.extraction import schema as extraction
 from inkover_agents.schemas import Schema, check_schema, closed, fault
 from inkover_agents.workflows import schema as workflows
 from inkover_staging.errors import InvalidInput
@@ -26,6 +27,8 @@ SCHEMA = closed(
         "instructions": {"type": "string", "pattern": r"\S", "description": "Say what the agent is to do."},
         "model": {"type": "string"},
         "datasets": {"type": "object", "additionalProperties": _RIGHTS | {"type": ["object", "null"]}},
+        "documents": _NAMES,
+        "on_upload": {"type": "boolean"},
         "tools": _NAMES,
         "abilities": {"type": "array", "items": {"enum": list(ABILITIES)}},
         "specialists": _NAMES,
@@ -67,6 +70,8 @@ class Definition:
     purpose: str = ""
     model: str = "default"
     datasets: dict[str, dict[str, Any] | None] = field(default_factory=dict)
+    documents: list[str] = field(default_factory=list)
+    on_upload: bool = False
     tools: list[str] | None = None
     abilities: list[str] = field(default_factory=list)
     specialists: list[str] = field(default_factory=list)
@@ -74,6 +79,12 @@ class Definition:
     confidence: float = 0.7
     window: int = 32_000
     workflow: Any = None
+
+    @property
+    def collections(self) -> tuple[str, ...]:
+        """All the documents that it may read: those under `documents`, and those that its stages extract from."""
+        extracted = [stage["from"] for stage in extraction.stages_in(self.workflow) if "from" in stage]
+        return tuple(dict.fromkeys([*self.documents, *extracted]))
 
     @classmethod
     def of(cls, written: dict[str, Any]) -> "Definition":

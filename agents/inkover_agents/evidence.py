@@ -8,14 +8,19 @@ from typing import Any
 
 import orjson
 from django.core.exceptions import ValidationError
+from django.db.models import Q
 
 from inkover_agents.models import Run, StepKind
 from inkover_staging import readings
-from inkover_staging.changes import CheckedEvidence
+from inkover_staging.changes import CheckedEvidence, unchecked
 from inkover_staging.datasets import BoundDataset
-from inkover_staging.models import Reading
+from inkover_staging.documents.evidence import Source, cite
+from inkover_staging.documents.library import Library
+from inkover_staging.documents.support import supports
+from inkover_staging.models import DocumentPage, Reading
 
 MAX_RECORDS = 2000
+MAX_PAGES = 300
 # These can give back what the model itself wrote. Of records, only the live values count.
 _ECHOING_SOURCES = ("dataset", "ability")
 
@@ -36,10 +41,10 @@ def check(quote: Any, sources: Any) -> CheckedEvidence:
 
 
 class Witness:
-    """What a run has read: records, its input, and the results of outside sources."""
+    """What a run has read: records, pages of documents, its input, and the results of outside sources."""
 
-    def __init__(self, run: Run, dataset: BoundDataset, tools: Mapping[str, Any]) -> None:
-        self.run, self.dataset, self.tools = run, dataset, tools
+    def __init__(self, run: Run, dataset: BoundDataset, tools: Mapping[str, Any], library: Library) -> None:
+        self.run, self.dataset, self.tools, self.library = run, dataset, tools, library
 
     def checked(self, changes: Iterable[Any]) -> list[Any]:
         changes = list(changes)
@@ -47,15 +52,56 @@ class Witness:
         if quoting:
             rows = readings.recall(self.run.changeset_id, self.dataset.row.table_id, set(quoting.values()))
             for index, key in quoting.items():
-                change = {name: part for name, part in changes[index].items() if name != "quote"}
-                found = check(_quote(changes[index]), [rows.get(key), self.outside])
-                if not found["verified"] and isinstance(found["quote"], str):
-                    found = check(found["quote"], self._other_records(found["quote"]))
-                given = change.get("evidence")
-                changes[index] = change | {
-                    "evidence": CheckedEvidence((given if isinstance(given, dict) else {}) | found)
-                }
+                change = {name: part for name, part in changes[index].items() if name not in ("quote", "quotes")}
+                given = unchecked(change["evidence"]) if isinstance(change.get("evidence"), dict) else {}
+                found = self._evidence(_quote(changes[index]), change.get("values"), rows.get(key))
+                changes[index] = change | {"evidence": CheckedEvidence(given | found)}
         return changes
+
+    def _evidence(self, quote: Any, values: Any, record: Any) -> dict[str, Any]:
+        """What comes from a document, or has a quote for each field, is judged field by field."""
+        names = [name for name in values if name in self.dataset.columns] if isinstance(values, Mapping) else []
+        if isinstance(quote, Mapping):
+            quoted = [name for name in names if isinstance(quote.get(name), str)]
+            return {"fields": {name: self._for_field(name, values[name], quote[name], record) for name in quoted}}
+        found = self._in_records(quote, record)
+        if found["verified"] or not isinstance(quote, str) or not names or not self.pages:
+            return found
+        return {"fields": {name: self._for_field(name, values[name], quote, record) for name in names}}
+
+    def _for_field(self, name: str, value: Any, quote: str, record: Any) -> dict[str, Any]:
+        column, text = self.dataset.columns[name], None
+        with suppress(ValidationError):
+            text = column.parse(value, validate=False)
+        if cited := cite(quote, self.pages, column, text):
+            return cited
+        found = self._in_records(quote, record)
+        return found | ({"supported": supports(column, text, quote, (0, len(quote)))} if found["verified"] else {})
+
+    def _in_records(self, quote: Any, record: Any) -> CheckedEvidence:
+        found = check(quote, [record, self.outside])
+        return found if found["verified"] or not isinstance(quote, str) else check(quote, self._other_records(quote))
+
+    @cached_property
+    def pages(self) -> list[Source]:
+        """Those that its tools have shown it, whole or as a snippet, the latest first."""
+        if not self.library.collections:
+            return []
+        labels = ["read_document finished", "search_documents finished"]
+        steps = self.run.steps.filter(kind=StepKind.TOOL_RESULT, label__in=labels).order_by("-number")
+        results = [data["result"] for data in steps.values_list("data", flat=True)[:MAX_PAGES] if data]
+        shown = [one for result in results for one in result.get("results", [result]) if "page" in one]
+        places = list(dict.fromkeys((one["document"], one["page"]) for one in shown))[:MAX_PAGES]
+        documents = self.library.documents().in_bulk({document for document, _ in places})
+        wanted = Q(*(Q(document=document, number=page) for document, page in places), Q(pk=None), _connector=Q.OR)
+        texts = {
+            row[:2]: row[2] for row in DocumentPage.objects.filter(wanted).values_list("document", "number", "text")
+        }
+        return [
+            Source(documents[pk], page, texts[pk, page])
+            for pk, page in places
+            if pk in documents and (pk, page) in texts
+        ]
 
     def _key(self, change: Mapping[str, Any]) -> str:
         with suppress(ValidationError):
@@ -77,4 +123,5 @@ class Witness:
 def _quote(change: Any) -> Any:
     if not isinstance(change, Mapping) or isinstance(given := change.get("evidence"), CheckedEvidence):
         return None
-    return change.get("quote", given.get("quote") if isinstance(given, Mapping) else None)
+    quote = change.get("quote", given.get("quote") if isinstance(given, Mapping) else None)
+    return change.get("quotes") or (change.get("quotes") if quote is None else quote)

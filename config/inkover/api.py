@@ -21,7 +21,10 @@ from inkover_approvals.erase import erase
 from inkover_approvals.reject import reject
 from inkover_approvals.rollback import preview_redo, preview_rollback, redo, rollback
 from inkover_approvals.undo import undo
+from inkover_staging.administration import set_business_key
 from inkover_staging.changesets import open_changeset
+from inkover_staging.documents.search import read_document, search_documents
+from inkover_staging.documents.verbs import delete_document, upload_documents
 from inkover_staging.effective import read
 from inkover_staging.errors import InkoverError
 from inkover_staging.registry import register
@@ -47,6 +50,7 @@ __all__ = [
     "create_webhook",
     "delete_conversation",
     "delete_feed_file",
+    "delete_document",
     "delete_note",
     "delete_schedule",
     "delete_table",
@@ -63,6 +67,7 @@ __all__ = [
     "preview_redo",
     "preview_rollback",
     "read",
+    "read_document",
     "redo",
     "register",
     "register_stage",
@@ -78,7 +83,9 @@ __all__ = [
     "save_agent",
     "save_cases",
     "save_schedule",
+    "search_documents",
     "set_budget",
+    "set_business_key",
     "stage",
     "start_run",
     "stop_agents",
@@ -87,4 +94,5 @@ __all__ = [
     "undo",
     "update_table",
     "upload_feed_file",
+    "upload_documents",
 ]

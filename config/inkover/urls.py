@@ -14,6 +14,7 @@ from inkover_agents.rest import RunViewSet
 from inkover_agents.rest_agents import AgentViewSet, SwitchViewSet
 from inkover_agents.schedules.rest import ScheduleViewSet
 from inkover_approvals import rest as approvals_rest
+from inkover_staging.documents.rest import DocumentViewSet
 from inkover_staging.rest import docs
 from inkover_staging.rest.changesets import ProposalViewSet
 from inkover_staging.rest.datasets import DatasetViewSet
@@ -28,6 +29,7 @@ router.register("datasets", DatasetViewSet, "dataset")
 router.register("datasets", RecordViewSet, "record")
 router.register("tables", TableViewSet, "table")
 router.register("table-previews", TablePreviewViewSet, "table-preview")
+router.register("documents", DocumentViewSet)
 router.register("changesets", StagingViewSet)
 router.register("proposals", ProposalViewSet)
 router.register("agents", AgentViewSet)

@@ -1,22 +1,28 @@
-"""The verbs that say who may do what: organizations, roles, and a dataset's rule of four eyes."""
+"""The verbs that say who may do what: organizations, roles, and a dataset's rules."""
+
+from collections.abc import Iterable
+from typing import Any
 
 from django.contrib.auth import get_user_model
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Q
+from django.dispatch import receiver
 
 from inkover_audit.log import Actor, EventType
-from inkover_staging import access, changesets, fence
+from inkover_staging import access, changesets, datasets, fence, registry
 from inkover_staging.changes import explain
 from inkover_staging.commands import OPERATOR
 from inkover_staging.errors import Conflict, InvalidInput, NotAllowed
 from inkover_staging.models import Dataset, Membership, Organization, Role
+from inkover_staging.signals import column_renamed
 
 CREATED = EventType("organization.created", "Created an organization")
 RENAMED = EventType("organization.renamed", "Renamed an organization")
 ROLE_SET = EventType("membership.set", "Gave a role")
 ROLE_TAKEN = EventType("membership.removed", "Removed a member")
 FOUR_EYES_SET = EventType("dataset.four_eyes_set", "Switched four eyes on or off")
+BUSINESS_KEY_SET = EventType("dataset.business_key_set", "Set a business key")
 
 
 def _save(organization: Organization, event: EventType, actor: Actor) -> Organization:
@@ -102,3 +108,38 @@ def set_four_eyes(dataset: Dataset, on: bool, *, actor: Actor) -> None:
     with transaction.atomic():
         if Dataset.objects.filter(pk=dataset.pk).exclude(four_eyes=on).update(four_eyes=on):
             FOUR_EYES_SET.record(dataset, actor=actor, organization_id=dataset.organization_id, four_eyes=on)
+
+
+def set_business_key(
+    dataset: str | datasets.BoundDataset,
+    fields: Iterable[str],
+    *,
+    actor: Actor,
+    organization: Organization | str | None = None,
+) -> datasets.BoundDataset:
+    """Say which fields make two records the same. With none, the dataset has no business key."""
+    fence.refuse_inside_run("change a dataset's rules")
+    bound = datasets.find(dataset, actor=actor, organization=organization, role=Role.EDITOR)
+    if bound.registration.business_key:
+        raise Conflict(f"The business key of {bound.name} is set in code, where the dataset is registered.")
+    names, known = list(dict.fromkeys([fields] if isinstance(fields, str) else fields)), identifying(bound)
+    if unknown := [name for name in names if name not in known]:
+        raise InvalidInput(f"{unknown[0]!r:.120} cannot be in the business key. These can: {', '.join(known)}.")
+    with transaction.atomic():
+        changesets.tick(bound.row.organization_id)
+        datasets.require_current(bound)
+        bound.row.business_key = names
+        bound.row.save(update_fields=["business_key"])
+        BUSINESS_KEY_SET.record(bound.row, actor=actor, organization_id=bound.row.organization_id, fields=names)
+    return datasets.bind(bound.row)
+
+
+def identifying(dataset: datasets.BoundDataset) -> list[str]:
+    return [name for name, column in dataset.writable.items() if registry.can_identify(column.field)]
+
+
+@receiver(column_renamed)
+def follow_column(*, dataset: Dataset, old: str, new: str, **kwargs: Any) -> None:
+    row = Dataset.objects.filter(pk=dataset.pk)
+    dataset.business_key = [new if name == old else name for name in row.values_list("business_key", flat=True).get()]
+    row.update(business_key=dataset.business_key)

@@ -14,13 +14,15 @@ class StagingConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from inkover_staging import encryption, fence, pulses, statuses, system_checks, tokens  # noqa: F401  It connects a receiver.
+        from inkover_staging import administration, encryption, fence, pulses, statuses, system_checks, tokens  # noqa: F401  Receivers.
+        from inkover_staging.documents import index, storing  # noqa: F401
         from inkover_staging.webhooks import messages, sending  # noqa: F401  So do they.
 
         checks.register(system_checks.check_databases)
         post_migrate.connect(_create_default_organization, sender=self)
         post_migrate.connect(encryption.encrypt_anew, sender=self)
         post_migrate.connect(statuses.leave_room, sender=self)
+        post_migrate.connect(index.install, sender=self)
         connection_created.connect(fence.watch)
         for connection in connections.all(initialized_only=True):
             fence.watch(connection=connection)

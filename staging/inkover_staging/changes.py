@@ -33,6 +33,7 @@ class Change:
     about: tuple[str | None, float | None, str | None] = (None, None, None)  # Reason, confidence and evidence.
     errors: dict[str, str] | None = None  # By field.
     error: str | None = None  # For the whole change.
+    source: str | None = None  # A digest of the document that a create stands for.
 
     def refuse(self, name: str, reason: str) -> None:
         self.values[name] = None
@@ -41,6 +42,23 @@ class Change:
 
 class CheckedEvidence(dict[str, Any]):
     """Evidence whose `verified` is the finding of Inkover's own check. No JSON from outside can be one."""
+
+    source: str | None = None  # If the change is the one record of a document: that document's digest.
+
+
+def unchecked(evidence: Any) -> Any:
+    """Evidence from outside, without any claim that only Inkover's own check may make."""
+    if not isinstance(evidence, Mapping):
+        return evidence
+    plain = _unverified(evidence)
+    if isinstance(fields := evidence.get("fields"), Mapping):
+        plain["fields"] = {name: _unverified(one) if isinstance(one, Mapping) else one for name, one in fields.items()}
+    return plain
+
+
+def _unverified(evidence: Mapping[str, Any]) -> dict[str, Any]:
+    plain = {name: part for name, part in evidence.items() if name not in ("supported", "span")}
+    return plain | {"verified": False} if {"quote", "verified"} & set(evidence) else plain
 
 
 def digest(text: str) -> str:
@@ -82,13 +100,8 @@ def parse_about(given: Mapping[str, Any]) -> tuple[str | None, float | None, str
             reason = reason.replace("\0", "").encode(errors="replace").decode()
     if confidence is not None and (type(confidence) not in (int, float) or not 0 <= confidence <= 1):
         raise ValidationError("confidence must be a number from 0 to 1.")
-    if (
-        isinstance(evidence, Mapping)
-        and not isinstance(evidence, CheckedEvidence)
-        and {"quote", "verified"} & set(evidence)
-    ):
-        evidence = {**evidence, "verified": False}
     if evidence is not None:
+        evidence = evidence if isinstance(evidence, CheckedEvidence) else unchecked(evidence)
         try:
             evidence = json.dumps(evidence, cls=DjangoJSONEncoder, allow_nan=False, ensure_ascii=False)
             if len(evidence.encode()) > MAX_NOTE_LENGTH or "\\u0000" in evidence:
@@ -134,6 +147,8 @@ class ChangeParser:
             raise ValidationError(f"Records of {self.dataset.name} may not be {op}d.")
         change.about = parse_about(given)
         change.key = self._created_key(change, given) if op == "create" else self._key(given.get("key"))
+        if op == "create" and isinstance(evidence := given.get("evidence"), CheckedEvidence):
+            change.source = evidence.source
         if (seen := given.get("seen")) is not None:
             change.seen = self._seen(seen)
 

@@ -50,6 +50,12 @@ class BoundDataset:
         """What may be changed. A key is not among it: only a create gives one."""
         return {name: self.columns[name] for name in self.registration.writable if name in self.shape.columns}
 
+    @cached_property
+    def business_key(self) -> list[Column]:
+        """The one in code, else the one that an editor has set. It is whole, whatever an agent may read of it."""
+        names = self.registration.business_key or self.row.business_key
+        return [self.shape.shown[name] for name in names] if set(names) <= self.shape.shown.keys() else []
+
     def records(self) -> QuerySet[Any]:
         """What may be read and staged on: the organization's records that the default manager shows."""
         return self.shape.model._default_manager.filter(ownership.owned_by(self.registration, self.organization))

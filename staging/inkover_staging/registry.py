@@ -28,6 +28,7 @@ class Registration:
     writable: tuple[str, ...]
     hidden: frozenset[str] = field(default_factory=frozenset)
     changing: frozenset[str] = field(default_factory=frozenset)
+    business_key: tuple[str, ...] = ()
     allow_create: bool = False
     allow_delete: bool = False
     four_eyes: bool = False
@@ -46,6 +47,7 @@ def register(
     writable: Iterable[str] = (),
     hidden: Iterable[str] = (),
     changing: Iterable[str] = (),
+    business_key: Iterable[str] = (),
     allow_create: bool = False,
     allow_delete: bool = False,
     four_eyes: bool = False,
@@ -66,6 +68,7 @@ def register(
         writable=_field_names(model, "writable", writable),
         hidden=frozenset(_field_names(model, "hidden", hidden)),
         changing=frozenset(_field_names(model, "changing", changing)),
+        business_key=_field_names(model, "business_key", business_key),
         allow_create=allow_create,
         allow_delete=allow_delete,
         four_eyes=four_eyes,
@@ -109,6 +112,9 @@ def _validate(registration: Registration) -> None:
         raise InvalidRegistration(f"{meta.label}.{min(keys)} cannot be hidden: records are named by their key.")
     if others := registration.changing - set(registration.writable):
         raise InvalidRegistration(f"{meta.label}.{min(others)} is listed as changing, but not as writable.")
+    for name in registration.business_key:
+        if name not in registration.writable or not can_identify(meta.get_field(name)):
+            raise InvalidRegistration(f"{meta.label}.{name} is in business_key, so it must be writable, and one value.")
     model: Any = registration.model
     for hop in registration.organization_field.split("__") if registration.organization_field else ():
         if model is None:
@@ -117,6 +123,10 @@ def _validate(registration: Registration) -> None:
         if step.many_to_many or step.one_to_many:
             raise InvalidRegistration(f"{meta.label}: organization_field must lead to one organization, not to many.")
         model = step.related_model
+
+
+def can_identify(field: Any) -> bool:
+    return not field.many_to_many and not isinstance(field, models.JSONField)
 
 
 def _why_not_writable(registration: Registration, field: Any) -> str | None:

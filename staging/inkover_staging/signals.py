@@ -9,3 +9,6 @@ column_renamed = Signal()
 
 # Sent inside the transaction that deletes an imported dataset, with its `dataset` row, which still has its name.
 dataset_deleted = Signal()
+
+# Sent after an upload with its new, readable `documents`, its `actor`, and the `upload`, to which runs are added.
+documents_uploaded = Signal()

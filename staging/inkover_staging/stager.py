@@ -10,6 +10,7 @@ from inkover_staging import ledger, ownership, readings, sql, statuses
 from inkover_staging.changes import NEW, Change, sorted_json
 from inkover_staging.columns import Column, Text
 from inkover_staging.datasets import BoundDataset
+from inkover_staging.duplicates import Twins
 from inkover_staging.models import Changeset, Proposal
 from inkover_staging.reach import Reach, reaches
 from inkover_staging.shapes import Row, shape_of
@@ -79,6 +80,7 @@ class Stager:
                 if op == "create" and value:
                     self.creates[key] = orjson.loads(value)
         self.created = self._already_created([change.key for change in changes if change.op == "create"])
+        self.twins = Twins(self.changeset, dataset, [change for change in changes if change.op == "create"])
         relations = [column for column in (*dataset.shape.key_columns, *dataset.writable.values()) if column.related]
         self.targets = {column.name: self._find_targets(column, changes) for column in relations}
 
@@ -130,6 +132,7 @@ class Stager:
     def save(self) -> None:
         statuses.move(self.superseded, "superseded", decided_by=None)
         sql.insert(Proposal, COLUMNS, self.rows)
+        self.twins.save()
         tally = Counter([(row[2], row[0]) for row in self.rows])
         statuses.count(
             {(self.changeset.pk, self.dataset.row.pk, name, status): n for (name, status), n in tally.items()}
@@ -183,17 +186,25 @@ class Stager:
             self._tell(made[0], "This changeset has already created it.", change.key)
         elif made and change.key.startswith(NEW):
             self._tell("invalid", "That ref names a record which this changeset has already created.", change.key)
+        elif twin := self.twins.refusal(change.key, change.values, change.source):
+            self._tell(*twin, change.key)
         elif change.key in self.live:
             self._tell("invalid", f"{self.dataset.name} already has a record with the key {change.key!r}.", change.key)
         elif self._propose(change, ("create",), "pending", sorted_json(change.values), None):
-            self.creates[change.key] = change.values
+            self._remember(change, change.values)
+
+    def _remember(self, change: Change, values: Row) -> None:
+        if (before := self.creates.get(change.key)) not in (None, values):
+            self.twins.drop(change.key, before or {})
+        self.twins.add(change.key, values, change.source)
+        self.creates[change.key] = values
 
     def _amend(self, change: Change) -> None:
         """New values for a record that this changeset has yet to create go into that create."""
         faults = {name: self._fault(change, name) for name in change.values}
         values = self.creates[change.key] | {name: change.values[name] for name in faults if not faults[name]}
         if self._propose(change, ("create",), "pending", sorted_json(values), None):
-            self.creates[change.key] = values
+            self._remember(change, values)
         merged = self.outcomes[-1]
         outcomes = [merged._replace(field=name) if not fault else Outcome("invalid", fault, change.key, name)
                     for name, fault in faults.items()]  # fmt: skip
@@ -201,7 +212,8 @@ class Stager:
 
     def _delete(self, change: Change) -> None:
         key = change.key
-        if self.creates.pop(key, None) is not None:
+        if (cancelled := self.creates.pop(key, None)) is not None:
+            self.twins.drop(key, cancelled)
             self._supersede(key, ("create",))
             self._tell("unchanged", "This cancels the create that was staged before it.", key)
         elif (reach := self.reaches.get(key)) is None:

@@ -16,6 +16,7 @@ from django.utils import timezone
 from inkover_audit.log import Actor, EventType
 from inkover_staging import access
 from inkover_staging.datasets import BoundDataset, datasets_in
+from inkover_staging.documents import library
 from inkover_staging.errors import InvalidInput, NotFound
 from inkover_staging.fence import refuse_inside_run
 from inkover_staging.models import Dataset, KeptReply, Organization, Role, Token
@@ -46,10 +47,12 @@ def create_token(
     days: int = DAYS,
     datasets: Rights | Iterable[str] | None = None,
     limit: int | None = None,
+    documents: Iterable[str] = (),
 ) -> str:
     """A new token of this user, in one organization. This is the only time that it can be read.
 
-    With `datasets` it is an agent token, which may have at most `limit` proposals waiting for review.
+    With `datasets` it is an agent token, which may have at most `limit` proposals waiting for review. It reads
+    no documents but those of the collections under `documents`.
     """
     refuse_inside_run("create a token")
     organization = access.organization_for(actor, organization, Role.VIEWER if datasets is None else Role.EDITOR)
@@ -60,6 +63,12 @@ def create_token(
     if datasets is None and limit is not None:
         raise InvalidInput("Only an agent token has a limit. Name its datasets.")
     terms = {} if datasets is None else _agent_terms(organization, name, datasets, LIMIT if limit is None else limit)
+    if collections := sorted({documents} if isinstance(documents, str) else set(documents)):
+        if datasets is None:
+            raise InvalidInput("Only an agent token is granted documents. Name its datasets.")
+        for collection in collections:
+            library.dataset_of(collection, datasets_of(Token(organization=organization, datasets=terms["datasets"])))
+        terms["documents"] = collections
     terms["expires_at"] = timezone.now() + timedelta(days=days)
     secret = f"ink_{secrets.token_urlsafe(32)}"
     with transaction.atomic():

@@ -193,7 +193,7 @@ def test_every_route_and_tool_as_everyone(
 
 
 def faults_of_tools(things, owner, people):
-    allowed, other = as_agent(owner), as_agent(owner, datasets=["tags"])
+    allowed, other = as_agent(owner, documents=[world.SECRET]), as_agent(owner, datasets=["tags"])
     for name in TOOLS:
         reply = call_tool(allowed, name, things)
         if HIDDEN in reply.text or json.loads(reply.text)["result"].get("isError"):

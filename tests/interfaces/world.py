@@ -20,6 +20,7 @@ from inkover_staging.models import Dataset, Token
 from tests.conftest import member
 from tests.interfaces.conftest import HIDDEN, as_agent, as_person
 from tests.shop.models import Account, Product
+from tests.sources import files
 from tests.verbs import delete, staged, update
 
 SECRET = "zebra"
@@ -59,7 +60,9 @@ def build(organization, decider, uploader):
     draft = open_draft(actor=uploader, definition=definition | {"name": f"{SECRET}-draft", "purpose": SECRET})
     try_draft(draft, actor=uploader)
     job = {"verb": "approve", "options": {}, "total": 1, "sent_at": timezone.now(), **attribution(owner)}
+    paper = files.named(f"{SECRET}.pdf", files.pdf([SECRET]))
     things = {
+        "document": api.upload_documents([paper], collection=SECRET, actor=owner).files[0].document,
         "organization": organization,
         "dataset": Dataset.objects.get(organization=organization, name="products"),
         "imported": Dataset.objects.get(name=table),

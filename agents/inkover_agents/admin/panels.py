@@ -10,6 +10,7 @@ from inkover_agents.admin import feeds
 from inkover_agents.admin.base import holds
 from inkover_agents.blueprints import Blueprint
 from inkover_agents.cases import gate, reports
+from inkover_agents.extraction import reports as extraction
 from inkover_agents.models import Agent, Run
 from inkover_agents.schedules import verbs
 from inkover_agents.tables import progress
@@ -57,6 +58,7 @@ def of_run(request: HttpRequest, run: Run) -> dict[str, Any]:
         "stages": progress.of(run),
         "feeds": feeds.of_run(request, run),
         "failures": Paginator(progress.failures(run), FAILURES_A_PAGE).get_page(request.GET.get("failures")),
+        "documents": Paginator(extraction.steps_of(run), FAILURES_A_PAGE).get_page(request.GET.get("documents")),
         "report": reports.of(run),
         "reviewed": run.changeset.tallies.filter(status__in=decided, count__gt=0).exclude(field="").exists(),
         "can_edit": "try" not in run.options and holds(request, run.organization_id, Role.EDITOR),

@@ -26,6 +26,7 @@ def describe(blueprint: Blueprint) -> dict[str, Any]:
         "name": blueprint.name,
         "reads": [
             *(f"{name}: {', '.join(dataset.columns)}" for name, dataset in blueprint.datasets.items()),
+            *(f"the documents of {collection}" for collection in blueprint.collections),
             *(f"through the tool {tool.name}" for tool in outside if not tool.writes),
         ],
         "writes": [

@@ -19,6 +19,7 @@ from inkover_agents.runtime.journal import Journal
 from inkover_agents.text import storable
 from inkover_agents.tools.base import Result, Tool
 from inkover_staging import changesets, garbage, tokens
+from inkover_staging.documents import library
 from inkover_staging.errors import Conflict, InkoverError, NotAllowed
 from inkover_staging.fence import fenced
 from inkover_staging.models import Token
@@ -75,6 +76,7 @@ def _context(token: Token, run: Run) -> RunContext:
     limits = Limits(seconds=math.inf)
     definition = Definition(outside.agent_name(token), "", limits)
     blueprint = Blueprint(definition, tokens.datasets_of(token), TOOLS, frozenset(), definition.confidence)
+    blueprint.collections = library.reachable(token.documents, blueprint.datasets)
     journal = Journal(run)
     journal.resumed = False  # No call is ever made again, so none is looked up.
     return RunContext(run, blueprint, conf.AgentSettings({}, {}), journal, limits)

@@ -27,6 +27,7 @@ from inkover_agents.text import as_text, estimate_tokens, shorten
 from inkover_audit.log import Actor
 from inkover_staging import sql, stage
 from inkover_staging.datasets import BoundDataset
+from inkover_staging.documents.library import Library
 from inkover_staging.errors import ChangesetClosed, InvalidInput, LimitReached
 from inkover_staging.fence import bookkeeping
 from inkover_staging.models import Changeset
@@ -91,6 +92,10 @@ class RunContext:
     @property
     def datasets(self) -> dict[str, BoundDataset]:
         return self.blueprint.datasets
+
+    @property
+    def library(self) -> Library:
+        return Library(self.run.organization_id, self.blueprint.collections, self.datasets)
 
     def dataset(self, name: str | None = None) -> BoundDataset:
         """One of the agent's datasets, narrowed to its rights. If it has only one, the name may be left out."""
@@ -170,7 +175,7 @@ class RunContext:
         bound, allowed, refused = self.dataset(dataset), [], []
         if isinstance(changes, Mapping | str):
             raise InvalidInput("Changes come as a list, even if there is only one.")
-        for change in Witness(self.run, bound, self.blueprint.tools).checked(changes):
+        for change in Witness(self.run, bound, self.blueprint.tools, self.library).checked(changes):
             deletes = isinstance(change, Mapping) and change.get("op") == "delete" and bound.registration.allow_delete
             if deletes and (doubt := self.doubt(change.get("confidence"), "A delete")):
                 refused.append(Outcome("invalid", doubt, str(change.get("key")), ""))

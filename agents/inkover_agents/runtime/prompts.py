@@ -22,6 +22,8 @@ def system(blueprint: Blueprint, notes: list[str]) -> str:
     parts = [blueprint.definition.instructions.strip()]
     if blueprint.datasets:
         parts.append("Datasets:\n" + "\n".join(f"- {records.describe(d)}" for d in blueprint.datasets.values()))
+    if blueprint.collections:
+        parts.append(f"Collections of documents: {', '.join(blueprint.collections)}.")
     if blueprint.tools:
         parts.append(DATA_RULES)
     if (output := blueprint.definition.output) is not None:

@@ -20,6 +20,7 @@ from inkover_agents.tools import mcp
 from inkover_agents.tools.abilities import ATTACHMENTS
 from inkover_agents.workflows.runner import run_workflow
 from inkover_staging import access
+from inkover_staging.documents import mirroring
 from inkover_staging.errors import InkoverError
 from inkover_staging.fence import fenced
 from inkover_staging.models import Role
@@ -103,6 +104,8 @@ def _work(run: Run) -> Any:
     context.check()
     with mcp.connected(context), fenced():
         blueprints.refuse_leaks(context.blueprint)  # Again, now that the parameters of MCP tools are known.
+        for collection in context.blueprint.collections:
+            mirroring.mirror(collection, context.datasets, actor=context.actor, check=context.check)
         if "test" in run.options:
             output = run_cases(context)
         elif context.definition.workflow is not None:

@@ -23,7 +23,7 @@ MAX_RECORD_TOKENS = 100_000
 # With this many failures and no success, it is not the records that are at fault.
 HOPELESS = 16
 # A provider's answers to a request that is too long, or whose content it will not take.
-_TURNED_AWAY = (400, 413, 422)
+TURNED_AWAY = (400, 413, 422)
 
 Questions = dict[int, Shown]
 Findings = dict[int, Finding]
@@ -112,7 +112,7 @@ class Asker:
         try:
             reply = self.context.ask(request, label=label, given=given, max_tokens=cap)
         except Failed as error:
-            if getattr(error.__context__, "status", None) in _TURNED_AWAY:
+            if getattr(error.__context__, "status", None) in TURNED_AWAY:
                 raise BadAnswer(str(error)) from None
             raise
         if reply.cut_off and cap and estimate_tokens(reply.text) < cap / 2:  # Its reasoning took the room.

@@ -88,7 +88,7 @@ class Shift:
                 batches = self._claim()
             for questions in batches:
                 findings: Findings = {}
-                self.flying[_start(pool, self.asker.answer, questions, findings)] = (questions, findings)
+                self.flying[start_on(pool, self.asker.answer, questions, findings)] = (questions, findings)
         return bool(self.flying) or not (self.halt or self.is_over())
 
     @contextmanager
@@ -148,7 +148,7 @@ class Shift:
                 silent.delete()
 
 
-def _start(pool: futures.Executor, function: Callable[..., None], *arguments: Any) -> "futures.Future[None]":
+def start_on(pool: futures.Executor, function: Callable[..., None], *arguments: Any) -> "futures.Future[None]":
     def on_thread() -> None:
         try:
             function(*arguments)

@@ -12,7 +12,7 @@ from inkover_staging.columns import Text
 from inkover_staging.effective import Record
 from inkover_staging.models import Changeset, Proposal, Status, Tally
 
-_TAKEN_BACK = [Status.ROLLED_BACK, Status.WITHDRAWN]
+TAKEN_BACK = [Status.ROLLED_BACK, Status.WITHDRAWN]
 
 
 class State(NamedTuple):
@@ -79,12 +79,12 @@ def load(job: Job, keys: list[str]) -> dict[str, State]:
     rows = list(mine.values_list("key", "changeset", "state"))
     standing = Changeset.objects.filter(sql.Among("id", {row[1] for row in rows}), rolled_back_at=None)
     standing_ids = set(standing.values_list("pk", flat=True))
-    partly = Tally.objects.filter(sql.Among("changeset_id", standing_ids), status__in=_TAKEN_BACK, count__gt=0)
+    partly = Tally.objects.filter(sql.Among("changeset_id", standing_ids), status__in=TAKEN_BACK, count__gt=0)
     undone = Proposal.objects.filter(
         sql.Among("key", keys),
         changeset__in=set(partly.values_list("changeset", flat=True)),
         table=table,
-        status__in=_TAKEN_BACK,
+        status__in=TAKEN_BACK,
     )
     cleared = set(undone.values_list("key", "changeset"))
     return {

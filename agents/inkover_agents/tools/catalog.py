@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from inkover_agents import conf
-from inkover_agents.tools import abilities, feeds, host, mcp, records
+from inkover_agents.tools import abilities, documents, feeds, host, mcp, records
 from inkover_agents.tools.base import Tool
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.errors import InvalidInput
@@ -14,12 +14,18 @@ BUILT_IN: dict[str, Tool] = {}
 
 
 def resolve(
-    names: list[str] | None, datasets: Mapping[str, BoundDataset], organization: Organization
+    names: list[str] | None,
+    datasets: Mapping[str, BoundDataset],
+    organization: Organization,
+    collections: tuple[str, ...] = (),
 ) -> dict[str, Tool]:
-    """The tools with these names. Without names, the dataset tools that the agent has a use for."""
+    """The tools with these names. Without names, the built-in ones that the agent has a use for."""
     if names is None:
         writes = any(map(records.can_write, datasets.values()))
-        return {name: tool for name, tool in records.TOOLS.items() if datasets and (writes or not tool.writes)}
+        useful = {name: tool for name, tool in records.TOOLS.items() if datasets and (writes or not tool.writes)}
+        return useful | (documents.TOOLS if collections else {})
+    if not collections and (idle := documents.TOOLS.keys() & names):
+        raise InvalidInput(f"tools: {min(idle)} needs a collection under `documents`.")
     tools, taken = {name: find(name, organization) for name in names}, set(abilities.NAMES)
     for tool in tools.values():
         if tool.wire_name in taken:
@@ -33,6 +39,8 @@ def find(name: str, organization: Organization) -> Tool:
         return records.TOOLS[name]
     if name in feeds.TOOLS:
         return feeds.TOOLS[name]
+    if name in documents.TOOLS:
+        return documents.TOOLS[name]
     if registered := host.registered().get(name):
         if registered.serves(organization.slug):
             return registered.tool
@@ -48,4 +56,4 @@ def names_in(organization: Organization) -> list[str]:
     """`SERVER.*` stands for whatever tools that MCP server has."""
     own = [name for name, registered in host.registered().items() if registered.serves(organization.slug)]
     servers = [s.name for s in conf.current().mcp_servers.values() if organization.slug in s.organizations]
-    return [*records.TOOLS, *feeds.TOOLS, *own, *(f"{name}.*" for name in servers)]
+    return [*records.TOOLS, *documents.TOOLS, *feeds.TOOLS, *own, *(f"{name}.*" for name in servers)]

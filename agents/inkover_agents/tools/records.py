@@ -113,7 +113,7 @@ def distinct_values(call: Call) -> Any:
 def _change(given: dict[str, Any]) -> dict[str, Any]:
     """Models spell "left out" as null or as empty text. What an agent has `seen` is on record: it has no say in it."""
     change = {name: part for name, part in given.items() if name != "seen" and part not in (None, "")}
-    if isinstance(change.get("values"), str) or isinstance(change.get("confidence"), str) or "op" in change:
+    if any(isinstance(change.get(name), str) for name in ("values", "confidence", "quotes")) or "op" in change:
         with suppress(BadAnswer):
             return conform(change, _CHANGE)
     return change
@@ -142,6 +142,7 @@ _CHANGE = {
         "reason": {"type": "string"},
         "confidence": {"type": "number", "description": "From 0 to 1. A delete needs it."},
         "quote": {"type": "string", "description": "The exact words that it rests on, from something that you read."},
+        "quotes": {"type": "object", "description": "In place of quote: one for each field, by its name."},
     },
 }
 # Staging judges each change by itself, so one bad change must not turn the others away here.

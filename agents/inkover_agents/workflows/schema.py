@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from inkover_agents.feeds import schema as feeds
+from inkover_agents.extraction import schema as extraction
 from inkover_agents.schemas import check_schema, closed
 from inkover_agents.tools import filters
 from inkover_agents.workflows import registry
@@ -37,6 +38,7 @@ KINDS: dict[str, dict[str, Any]] = {
     "code": {"code": _TEXT},
     "ask": {"ask": _TEXT, "output": _OBJECT},
     "loop": {"loop": _TEXT, "tools": _NAMES, "steps": _count(10_000), "output": _OBJECT},
+    "extract": {**extraction.PARTS, "limit": _count(2_000_000_000), "concurrency": _count(64)},
     "each": {
         "each": _TEXT,
         "instructions": {"type": "string"},
@@ -71,7 +73,7 @@ def default_limits(workflow: list[Stage]) -> dict[str, Any]:
 
 
 def has_tables(workflow: list[Stage] | None) -> bool:
-    return any("each" in stage for stage in workflow or ())
+    return any("each" in stage or "extract" in stage for stage in workflow or ())
 
 
 def dataset_of(stage: Stage, datasets: Mapping[str, BoundDataset]) -> BoundDataset:
@@ -94,6 +96,8 @@ def check(
                 _check_follower(stage, workflow, datasets)
             if "feed" in stage:
                 feeds.plan(stage, datasets)
+            if "extract" in stage:
+                extraction.wanted(stage, datasets)
         except InvalidInput as error:
             raise InvalidInput(f"workflow: The stage {stage['name']!r} will not do. {error}") from None
 
@@ -104,7 +108,7 @@ def _check_stage(stage: Stage, names: list[str], tools: Collection[str]) -> None
     if len(kinds := stage.keys() & KINDS.keys()) != 1:
         raise InvalidInput(
             "It needs one of `code` (registered Python), `ask` (one model call), `loop` (a model with tools), "
-            "`each` (a dataset) and `feed` (a file into a dataset)."
+            "`each` (a dataset), `extract` (documents) and `feed` (a file into a dataset)."
         )
     [kind] = kinds
     if extra := stage.keys() - _COMMON.keys() - KINDS[kind].keys():

@@ -130,14 +130,23 @@ class DatasetAdmin(TablePages):
         if request.method == "POST":
             if "four_eyes" in request.POST:
                 attempt(request, administration.set_four_eyes, dataset.row, request.POST["four_eyes"] == "on")
+            elif "business_key" in request.POST:
+                if attempt(request, administration.set_business_key, dataset, request.POST.getlist("field")):
+                    messages.success(request, "The business key is saved.")
             elif (
                 receipt := attempt(request, answers.release, dataset, fields=request.POST.getlist("field"))
             ) is not None:
                 messages.success(request, f"Released {deciding.counted(receipt.released, 'answer')}.")
             return redirect("admin:inkover_dataset_rules", pk)
-        owns, reviews = (holds(request, dataset.organization.pk, role) for role in (Role.OWNER, Role.REVIEWER))
+        roles = {"owns": Role.OWNER, "edits": Role.EDITOR, "reviews": Role.REVIEWER}
         return self.render(
-            request, "inkover/rules", f"Rules of {dataset.name}", dataset=dataset, owns=owns, reviews=reviews
+            request,
+            "inkover/rules",
+            f"Rules of {dataset.name}",
+            dataset=dataset,
+            business_key=[column.name for column in dataset.business_key],
+            identifying=administration.identifying(dataset),
+            **{name: holds(request, dataset.organization.pk, role) for name, role in roles.items()},
         )
 
 

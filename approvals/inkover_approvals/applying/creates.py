@@ -12,7 +12,7 @@ from inkover_approvals.cells import Draft
 from inkover_approvals.selection import Open
 from inkover_approvals.writing import obstacles, paths, writer
 from inkover_approvals.writing.steps import Step, Trouble
-from inkover_staging import ledger, ownership
+from inkover_staging import duplicates, ledger, ownership
 from inkover_staging.reach import reaches
 from inkover_staging.shapes import Row, Shape
 
@@ -54,6 +54,11 @@ def apply(applying: Applying, creates: list[Create]) -> list[Create]:
             create.trouble = Trouble(f"It needs a value for {owner}, which says whose it is.", lasting=True)
         else:
             steps[create] = Step("insert", applying.dataset.shape, create.proposal.key, values)
+    clashes = duplicates.clashes(applying.dataset, [step.values for step in steps.values()])
+    for create, clash in zip(list(steps), clashes, strict=True):
+        if clash:
+            create.trouble = Trouble(clash)
+            del steps[create]
     troubles = obstacles.survey(list(steps.values()), applying.act.organization, lock=True).troubles
     with parents.followed(
         applying.act, applying.dataset.shape, [step for step in steps.values() if step not in troubles]

@@ -12,6 +12,7 @@ from inkover_approvals.approve import correct, correct_alike
 from inkover_approvals.desk import groups
 from inkover_approvals.desk.editors import Editor
 from inkover_approvals.desk.scope import Scope
+from inkover_approvals.desk.sources import fields_of
 from inkover_approvals.models import Job
 from inkover_approvals.receipts import Receipt
 from inkover_audit.log import Actor
@@ -32,8 +33,8 @@ def decide(scope: Scope, sent: QueryDict, actor: Actor) -> Receipt | Job:
     verb, knowingly = sent.get("verb"), bool(sent.get("knowingly"))
     if verb == Verb.CORRECT:
         proposal = scope.find(number(sent.get("proposal")))
-        typed = editor_for(scope, proposal, sent).typed()
-        value = typed if proposal.op == Op.CREATE else typed[proposal.field]
+        editor = editor_for(scope, proposal, sent)
+        value = editor.altered() if proposal.op == Op.CREATE else editor.typed()[proposal.field]
         if "group" in sent:
             return correct_alike(_chosen(scope, sent), value, actor=actor, token=scope.token)
         return correct(proposal, value, actor=actor, token=scope.token, apply_stale=knowingly)
@@ -51,8 +52,11 @@ def decide(scope: Scope, sent: QueryDict, actor: Actor) -> Receipt | Job:
 def editor_for(scope: Scope, proposal: Proposal, sent: QueryDict | None = None) -> Editor:
     if (dataset := scope.datasets.get(proposal.dataset_id or 0)) is None or proposal.op == Op.DELETE:
         raise InvalidInput("Only a value or a create can be corrected. Approve or reject this one.")
-    texts = json.loads(proposal.value or "{}") if proposal.op == Op.CREATE else {proposal.field: proposal.value}
-    return Editor(dataset, texts, sent)
+    if proposal.op != Op.CREATE:
+        return Editor(dataset, {proposal.field: proposal.value}, sent)
+    texts = json.loads(proposal.value or "{}")
+    lacking = [name for name in fields_of(proposal) if name not in texts]  # Looked for, and not found.
+    return Editor(dataset, texts | dict.fromkeys(lacking), sent, optional=lacking)
 
 
 def _everything(scope: Scope, shown: int) -> Any:

@@ -1,10 +1,12 @@
 """Forms in which a person types a value, with each field's own widget."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import Any
 
 from django import forms
+from django.core.exceptions import ValidationError
 from django.db import models
 
 from inkover_approvals.desk.names import namer
@@ -22,9 +24,11 @@ PICK_LIST = 1000
 class Editor(forms.Form):
     """Has a field for each writable column in `texts`, starting from that value."""
 
-    def __init__(self, dataset: BoundDataset, texts: Row, data: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, dataset: BoundDataset, texts: Row, data: Mapping[str, Any] | None = None, optional: Collection[str] = ()
+    ) -> None:
         super().__init__(data, auto_id="ink-edit-%s", label_suffix="", use_required_attribute=False)
-        self.texts = texts
+        self.texts, self.optional = texts, optional
         self.columns = {f"v{n}": dataset.writable[name] for n, name in enumerate(texts) if name in dataset.writable}
         if not self.columns:
             raise InvalidInput("This field cannot be changed here.")
@@ -32,7 +36,9 @@ class Editor(forms.Form):
             text = texts[column.name]
             self.fields[slot] = field = _field(column, text, dataset)
             field.label, field.initial = column.name, _initial(column, text)
-            if column.is_text and column.field.null and not column.field.choices:
+            if column.name in optional:
+                field.required = False
+            elif column.is_text and column.field.null and not column.field.choices:
                 self.fields[f"{slot}-null"] = forms.BooleanField(label="null", required=False, initial=text is None)
 
     def typed(self) -> dict[str, Any]:
@@ -40,6 +46,16 @@ class Editor(forms.Form):
         for slot, errors in self.errors.items():
             raise InvalidInput(f"{self.fields[slot].label}: {' '.join(map(str, errors))}")
         return {column.name: self._value(slot, column) for slot, column in self.columns.items()}
+
+    def altered(self) -> dict[str, Any]:
+        """Only what the person changed is their own word. The rest they approve."""
+        typed = self.typed()
+        for name, value in list(typed.items()):
+            column = next(column for column in self.columns.values() if column.name == name)
+            with suppress(ValidationError):
+                if (name in self.optional and value in (None, "")) or column.parse(value) == self.texts[name]:
+                    del typed[name]
+        return typed
 
     def _value(self, slot: str, column: Column) -> Any:
         value = self.cleaned_data[slot]

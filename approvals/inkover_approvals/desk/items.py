@@ -19,6 +19,7 @@ from inkover_approvals.desk import values
 from inkover_approvals.desk.groups import Group
 from inkover_approvals.desk.names import Names, changeset_label, is_whole, title_column
 from inkover_approvals.desk.scope import NUMBER, SHOWN, Scope
+from inkover_approvals.desk.sources import Sources, fields_of
 from inkover_staging.changes import NEW
 from inkover_staging.columns import Column, Text
 from inkover_staging.datasets import BoundDataset
@@ -115,6 +116,7 @@ class Listing:
         everyone = [*proposals, *(rival for rivals in self.open.values() for rival in rivals)]
         for proposal in everyone:
             self._want(proposal)
+        self.sources = Sources(scope.organization, everyone)
         self.changesets = Changeset.objects.in_bulk({proposal.changeset_id for proposal in everyone})
         self.runs = {pk: run_url(changeset) for pk, changeset in self.changesets.items()}
         decisions = {p.decision_id for p in proposals if p.decision_id and p.status not in OPEN}
@@ -230,6 +232,8 @@ class Listing:
         fields = json.loads(item.first.value or "{}").items()
         shown = [(name, self.names.of(c, text)) for name, text in fields if (c := self._column(item.first, name))]
         item.choices[0].html, item.correctable = pairs_html(shown), bool(shown)
+        if not item.size and (cited := [name for name in fields_of(item.first) if self._column(item.first, name)]):
+            item.choices[0].html = self.sources.beside(item.first, dict(shown), cited)
 
     def _delete(self, item: Item) -> None:
         reach = self.reaches.get((item.first.dataset_id, item.first.key))
@@ -262,7 +266,12 @@ class Listing:
             reason = values.show(proposal.reason) if proposal.reason and proposal.reason != said else ""
             said = proposal.reason or ""
             line = f'{reason}<span class="ink-from">{" · ".join(facts)}</span>'
-            if proposal.evidence is not None:
+            if cited := fields_of(proposal):
+                if group and group.size > 1:  # The first one's source says nothing of the others'.
+                    line += "Open its records to see the source of each."
+                elif proposal.field in cited and self._column(proposal):
+                    line += self.sources.of(proposal, proposal.field)
+            elif proposal.evidence is not None:
                 line += f"<details><summary>Evidence</summary>{values.show(_as_text(proposal.evidence))}</details>"
             lines.append(f"<div>{line}</div>")
         return mark_safe("".join(lines))

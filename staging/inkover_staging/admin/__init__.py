@@ -1,3 +1,3 @@
-from inkover_staging.admin import events, members, tokens, webhooks
+from inkover_staging.admin import documents, events, members, tokens, webhooks
 
-__all__ = ["events", "members", "tokens", "webhooks"]
+__all__ = ["documents", "events", "members", "tokens", "webhooks"]

@@ -10,6 +10,7 @@ from django.urls import URLPattern, reverse
 from inkover_staging import tokens
 from inkover_staging.admin.pages import PageAdmin, attempt, chosen_organization, holds
 from inkover_staging.datasets import datasets_in
+from inkover_staging.documents import library
 from inkover_staging.models import Organization, Role, Token
 
 RIGHTS: dict[str, Any] = {"stage": None, "read": {"write": []}}
@@ -48,6 +49,7 @@ class TokenAdmin(PageAdmin):
             for_agent="agent" in request.POST,
             given={} if secret else request.POST,
             datasets=list(datasets_in(organization)) if holds(request, organization.pk, Role.EDITOR) else None,
+            collections=library.Library(organization.pk).names(),
             api=request.build_absolute_uri(reverse("inkover-api:docs")).removesuffix("docs/"),
             defaults={"days": tokens.DAYS, "limit": tokens.LIMIT},
         )
@@ -59,7 +61,8 @@ class TokenAdmin(PageAdmin):
         chosen = {name: request.POST.get(f"dataset:{name}", "") for name in datasets_in(organization)}
         rights = {name: RIGHTS[right] for name, right in chosen.items() if right in RIGHTS}
         datasets = rights if "agent" in request.POST else None
-        return attempt(request, tokens.create_token, organization=organization, datasets=datasets, **form.cleaned_data)
+        given = form.cleaned_data | {"datasets": datasets, "documents": request.POST.getlist("documents")}
+        return attempt(request, tokens.create_token, organization=organization, **given)
 
     def revoke_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         attempt(request, tokens.revoke_token, token := self.find(request, pk))

@@ -1,13 +1,14 @@
 from typing import Any
 
 from rest_framework import serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from inkover_staging import tokens
+from inkover_staging import administration, tokens
 from inkover_staging.datasets import BoundDataset, datasets_in
 from inkover_staging.rest.base import ApiViewSet
-from inkover_staging.rest.shapes import described
+from inkover_staging.rest.shapes import Body, described
 
 MAX_CHOICES = 200
 
@@ -26,7 +27,12 @@ class DatasetSerializer(serializers.Serializer):
     imported = serializers.BooleanField()
     allow_create = serializers.BooleanField()
     allow_delete = serializers.BooleanField()
+    business_key = serializers.ListField(child=serializers.CharField())
     columns = DatasetField(many=True)
+
+
+class BusinessKey(Body):
+    columns = serializers.ListField(child=serializers.CharField(trim_whitespace=False), help_text="Empty for none.")
 
 
 def outline(dataset: BoundDataset) -> dict[str, Any]:
@@ -43,6 +49,7 @@ def outline(dataset: BoundDataset) -> dict[str, Any]:
         for name, column in dataset.columns.items()
     ]
     about = {"name": dataset.name, "organization": dataset.organization.slug, "imported": bool(dataset.row.schema)}
+    about["business_key"] = [column.name for column in dataset.business_key if column.name in dataset.columns]
     return about | {"allow_create": rights.allow_create, "allow_delete": rights.allow_delete, "columns": columns}
 
 
@@ -67,3 +74,11 @@ class DatasetViewSet(ByDataset):
     @described(DatasetSerializer)
     def retrieve(self, request: Request, name: str) -> Response:
         return Response(outline(self.dataset(name)))
+
+    @action(["POST"], detail=True, url_path="business-key")
+    @described(DatasetSerializer, body=BusinessKey)
+    def business_key(self, request: Request, name: str) -> Response:
+        """Say which fields make two records the same, so that none is created twice."""
+        dataset = self.dataset(name)
+        changed = administration.set_business_key(dataset, self.body(BusinessKey)["columns"], actor=request.user)
+        return Response(outline(changed))

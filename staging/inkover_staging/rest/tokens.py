@@ -16,7 +16,18 @@ class TokenSerializer(Shown):
 
     class Meta:
         model = Token
-        fields = ["id", "name", "user", "state", "datasets", "limit", "created_at", "expires_at", "revoked_at"]
+        fields = [
+            "id",
+            "name",
+            "user",
+            "state",
+            "datasets",
+            "documents",
+            "limit",
+            "created_at",
+            "expires_at",
+            "revoked_at",
+        ]
 
 
 class TokenViewSet(mixins.ListModelMixin, ApiViewSet):

@@ -21,11 +21,14 @@ class Command(InkoverCommand):
             "With fields, it stages only on those; with a bare colon, it only reads.",
         )
         parser.add_argument(
+            "--documents", action="append", default=[], metavar="COLLECTION", help="Lets an agent token read these."
+        )
+        parser.add_argument(
             "--limit", type=int, help=f"The most proposals that an agent may have waiting. Default: {tokens.LIMIT:,}."
         )
 
     def handle(self, *args: Any, user: str, dataset: list[str] | None, **options: Any) -> None:
-        given = {name: options[name] for name in ("organization", "name", "days", "limit")}
+        given = {name: options[name] for name in ("organization", "name", "days", "limit", "documents")}
         rights = dict(map(_rights, dataset)) if dataset else None
         self.stdout.write(tokens.create_token(actor=find_user(user), datasets=rights, **given))
 

@@ -1,0 +1,124 @@
+"""An `extract` stage from start to end. A document's proposals, its mark and its step commit together, so once."""
+
+from collections import Counter
+from concurrent import futures
+from itertools import islice
+from typing import Any
+
+from django.db import transaction
+
+from inkover_agents.endings import Failed, Stopped
+from inkover_agents.extraction import reading, reports, schema
+from inkover_agents.extraction.marks import Marks
+from inkover_agents.extraction.reading import Finding, Reader
+from inkover_agents.models import StepKind
+from inkover_agents.runtime.context import RunContext
+from inkover_agents.tables.crews import start_on
+from inkover_agents.tables.job import CONCURRENCY
+from inkover_staging import changesets, effective
+from inkover_staging.changes import CheckedEvidence
+from inkover_staging.models import Document
+from inkover_staging.stager import Outcome
+
+# With this many documents failed and none read, it is not the documents that are at fault.
+HOPELESS = 8
+
+Findings = dict[str, Finding]
+
+
+def run_extraction(context: RunContext, stage: dict[str, Any]) -> dict[str, Any]:
+    return _Extraction(context, stage).run()
+
+
+class _Extraction:
+    def __init__(self, context: RunContext, stage: dict[str, Any]) -> None:
+        self.context, self.stage, self.marks = context, stage, Marks(context, stage)
+        self.dataset, self.wanted = context.dataset(stage["extract"]), schema.wanted(stage, context.datasets)
+        self.rehearses = "test" in context.run.options  # A test case reads every document, and leaves no mark.
+        self.seen: Counter[str] = Counter()
+
+    def run(self) -> dict[str, Any]:
+        library = self.context.library.only(self.stage["from"])
+        documents = library.in_sight(library.documents().order_by("pk"))
+        due = documents if self.rehearses else self.marks.due(documents)
+        most = min(filter(None, [self.stage.get("limit"), self.context.run.options.get("sample")]), default=None)
+        plan = self.context.recall("plan")
+        if plan is None:
+            ids = [document.pk for document in due]
+            taken = ids[:most]
+            data = {"documents": taken, "skipped": len(documents) - len(ids), "left": len(ids) - len(taken)}
+            label = f"Stage {self.stage['name']} has {len(taken):,} of {len(documents):,} documents to read"
+            plan = self.context.log(StepKind.STAGE, label, data, key="plan")
+        planned = set(plan.data["documents"])
+        self._work([one for one in documents if one.pk in planned and not self.context.recall(reports.key_of(one))])
+        result = reports.summary(self.context, plan.data)
+        if result.get("failed") == result["documents"] > 0 and not plan.data["skipped"]:
+            raise Failed(f"No document gave a usable answer. {result['problems'][0]['note']}")
+        return result
+
+    def _work(self, documents: list[Document]) -> None:
+        """Read several at once, and keep them in their order, so that the first of two alike is the one staged."""
+        lanes, waiting = self.stage.get("concurrency", CONCURRENCY), iter(documents)
+        flying: list[tuple[Document, Findings, futures.Future[None]]] = []
+        halt: BaseException | None = None
+        with futures.ThreadPoolExecutor(lanes, f"inkover-extract-{self.context.run.pk}") as pool:
+            while True:
+                for document in () if halt else islice(waiting, lanes - len(flying)):
+                    findings: Findings = {}
+                    flying.append((document, findings, start_on(pool, self._read, document, findings)))
+                if not flying:
+                    break
+                document, findings, future = flying.pop(0)
+                if (error := future.exception()) is None:
+                    try:
+                        self._keep(document, findings)
+                    except (Stopped, Failed) as ending:
+                        error = ending
+                halt = halt or error
+        if halt:
+            raise halt
+
+    def _read(self, document: Document, findings: Findings) -> None:
+        self.context.check()
+        if document.state != Document.State.READY:
+            return
+        if document.key:  # What is live now is what a proposal replaces, however long the model takes.
+            for records in self.dataset.shape.narrow(self.dataset.records(), [document.key]):
+                effective.view(self.dataset, records, self.context.changeset)
+        reader = Reader(self.context.below(f"document {document.pk}"), self.stage, document)
+        if reader.passages:
+            findings |= {wanted.name: reader.read(wanted) for wanted in self.wanted}
+
+    def _keep(self, document: Document, findings: Findings) -> None:
+        with transaction.atomic():
+            changesets.tick(document.organization_id)
+            outcomes = self._stage(document, findings)
+            report = reports.of_document(document, findings, outcomes)
+            troubled = report["outcome"] == "failed" or any(f.result == reading.FAILED for f in findings.values())
+            if not troubled and not self.rehearses:
+                leans = any(outcome.status == "unchanged" for outcome in outcomes)
+                self.marks.save(document, outcomes[0].key if outcomes else "", leans_on_others=leans)
+            label = f"Stage {self.stage['name']} read document {document.pk}: {report['outcome']}"
+            self.context.log(StepKind.STAGE, label, report, key=reports.key_of(document))
+        self.seen[report["outcome"]] += 1
+        if self.seen["failed"] >= HOPELESS and self.seen.keys() <= {"failed", "unreadable"}:
+            raise Failed(f"The first {HOPELESS} documents all failed. {report['note']}")
+
+    def _stage(self, document: Document, findings: Findings) -> list[Outcome]:
+        """Not in the document changes nothing. An empty value empties a record's field, if that may be empty."""
+        values = {name: finding.value for name, finding in findings.items() if finding.result == reading.FOUND}
+        for wanted in self.wanted if document.key else ():
+            if (one := findings.get(wanted.name)) and one.result == reading.EMPTY and wanted.column.field.blank:
+                values[wanted.name] = ""
+        if not values:
+            return []
+        evidence = CheckedEvidence(fields={name: finding.evidence for name, finding in findings.items()})
+        change = {"values": values, "evidence": evidence, "reason": reports.reason(document, findings)}
+        if document.key:
+            change["key"] = document.key
+        else:
+            evidence.source, change["op"] = document.digest, "create"
+            if any(column.name not in values for column in self.dataset.shape.key_columns):
+                change["ref"] = f"document-{document.digest[:20]}"
+        step = min(step for name in values if (step := findings[name].step))
+        return self.context.stage(self.dataset.name, [change], step=step)

@@ -1,0 +1,42 @@
+"""The database's own full-text index over the pages' terms: FTS5 on SQLite, and GIN over a tsvector on PostgreSQL."""
+
+from collections.abc import Collection
+from typing import Any
+
+from django.db import connections
+
+from inkover_staging import sql
+from inkover_staging.models import DocumentPage
+
+PAGES = DocumentPage._meta.db_table
+INDEX = "inkover_page_terms"
+
+_SQLITE = [
+    f"CREATE VIRTUAL TABLE IF NOT EXISTS {INDEX} USING fts5(terms, content='{PAGES}', content_rowid='id', "
+    "detail='none', columnsize=0, tokenize=\"ascii tokenchars '_'\")",
+    f"CREATE TRIGGER IF NOT EXISTS {INDEX}_add AFTER INSERT ON {PAGES} BEGIN "
+    f"INSERT INTO {INDEX} (rowid, terms) VALUES (new.id, new.terms); END",
+    f"CREATE TRIGGER IF NOT EXISTS {INDEX}_drop AFTER DELETE ON {PAGES} BEGIN "
+    f"INSERT INTO {INDEX} ({INDEX}, rowid, terms) VALUES ('delete', old.id, old.terms); END",
+]
+_POSTGRES = [f"CREATE INDEX IF NOT EXISTS {INDEX} ON {PAGES} USING gin (terms)"]
+
+
+def install(*, using: str, **kwargs: Any) -> None:
+    """After every `migrate`, as with the audit triggers: SQLite alters a table by rebuilding it, which drops them."""
+    connection = connections[using]
+    if PAGES in connection.introspection.table_names():
+        with connection.cursor() as cursor:
+            for statement in _POSTGRES if connection.vendor == "postgresql" else _SQLITE:
+                cursor.execute(statement)
+
+
+def matching(terms: Collection[str], shelves: Collection[str], limit: int) -> list[int]:
+    """Pages on one of the shelves that have all the terms. Ranking in the database would visit every match."""
+    if sql.on_postgres():
+        query = " & ".join([*(f"'{term}'" for term in terms), f"({' | '.join(shelves)})"])
+        statement = f"SELECT id FROM {PAGES} WHERE terms @@ %s::tsquery LIMIT %s"
+    else:
+        query = " AND ".join([*(f'"{term}"' for term in terms), f"({' OR '.join(shelves)})"])
+        statement = f"SELECT rowid FROM {INDEX} WHERE {INDEX} MATCH %s ORDER BY rowid DESC LIMIT %s"
+    return [pk for (pk,) in sql.fetch(statement, [query, limit])]

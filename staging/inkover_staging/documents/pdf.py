@@ -1,0 +1,97 @@
+"""All calls into PDFium. It is not thread-safe, so each is made under one lock, which others get between pages."""
+
+import io
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+import pypdfium2 as pdfium
+from pypdfium2 import raw
+
+from inkover_staging.documents import formats, quotes
+from inkover_staging.errors import LimitReached
+
+MAX_SECONDS = 120
+PICTURE_PIXELS = 1600  # Along the longer side.
+# A scanner or a signing service may stamp this much text on a picture of a page.
+STAMP_CHARACTERS = 120
+# What PDFium gives for a hyphen at the end of a line, in place of both.
+_HYPHENS = ("\ufffe", "\x02")
+
+_lock = threading.RLock()
+
+
+@contextmanager
+def _opened(content: bytes) -> Iterator[Any]:
+    try:
+        with _lock:
+            document = pdfium.PdfDocument(content)
+        try:
+            yield document
+        finally:
+            with _lock:
+                document.close()
+    except pdfium.PdfiumError as error:
+        locked = error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
+        raise (formats.encrypted() if locked else formats.broken("PDF")) from None
+
+
+def pages(content: bytes) -> Iterator[formats.Page]:
+    deadline = time.monotonic() + MAX_SECONDS
+    with _opened(content) as document:
+        with _lock:
+            formats.check_pages(count := len(document))
+        for index in range(count):
+            with _lock, closing(document[index]) as page, closing(page.get_textpage()) as layer:
+                if layer.count_chars() > formats.MAX_PAGE_CHARACTERS:
+                    raise LimitReached(f"Page {index + 1} has more than {formats.MAX_PAGE_CHARACTERS:,} characters.")
+                text = _text(layer)
+                scanned = _is_scan(page, text.strip())
+            if time.monotonic() > deadline:
+                raise LimitReached(f"Reading it takes more than {MAX_SECONDS} seconds. Split it.")
+            yield formats.Page(text, scanned)
+
+
+def _text(layer: Any) -> str:
+    text = layer.get_text_range()
+    for hyphen in _HYPHENS:
+        text = text.replace(hyphen, quotes.SOFT_HYPHEN)
+    return text
+
+
+def _is_scan(page: Any, text: str) -> bool:
+    if len(text) > STAMP_CHARACTERS:
+        return False
+    boxes = [picture.get_bounds() for picture in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])]
+    if not text:  # Letters may also be drawn as outlines.
+        return bool(boxes) or raw.FPDFPage_CountObjects(page) > STAMP_CHARACTERS
+    covered = sum((right - left) * (top - bottom) for left, bottom, right, top in boxes)
+    return covered > page.get_width() * page.get_height() / 2
+
+
+def picture(content: bytes, number: int, quote: str) -> bytes:
+    """The page as a PNG, with the quote highlighted."""
+    from PIL import ImageDraw
+
+    with _opened(content) as document, _lock, closing(document[number - 1]) as page:
+        scale = PICTURE_PIXELS / max(*page.get_size(), 1)
+        with closing(page.render(scale=scale)) as bitmap:
+            image, place = bitmap.to_pil().convert("RGB"), bitmap.get_posconv(page).to_bitmap
+            corners = [(place(*box[:2]), place(*box[2:])) for box in _boxes(page, quote)]
+    marker, out = ImageDraw.Draw(image, "RGBA"), io.BytesIO()
+    for (x0, y0), (x1, y1) in corners:  # On a turned page they may be any two opposite corners.
+        marker.rectangle((min(x0, x1) - 3, min(y0, y1) - 3, max(x0, x1) + 3, max(y0, y1) + 3), (255, 210, 0, 90))
+    image.save(out, "PNG", compress_level=2)
+    return out.getvalue()
+
+
+def _boxes(page: Any, quote: str) -> list[tuple[float, ...]]:
+    with closing(page.get_textpage()) as layer:
+        if (span := quotes.locate(quote, text := _text(layer))) is None:
+            return []
+        units = (len(text[:end].encode("utf-16-le", "replace")) // 2 for end in (span[0], span[1] - 1))
+        first, last = (raw.FPDFText_GetCharIndexFromTextIndex(layer, unit) for unit in units)
+        count = layer.count_rects(first, last - first + 1) if 0 <= first <= last else 0
+        return [layer.get_rect(index) for index in range(count)]

@@ -1,0 +1,91 @@
+"""Whether a quote holds a value, in some spelling. What is ambiguous, such as 03/04/2026 or 1.500, does not count."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date
+from decimal import Decimal
+from functools import cache
+
+from django.utils import dates, translation
+
+from inkover_staging.columns import Column, Text
+from inkover_staging.documents import quotes
+
+LANGUAGES = ("it", "pt", "nl", "es", "fr", "de", "en")
+SCALES = {"thousand": 3, "k": 3, "million": 6, "mio": 6, "mn": 6, "m": 6, "billion": 9, "bn": 9}
+
+_NUMBER = re.compile(
+    r"(?P<minus>(?<![\w)])[-\u2212][$€£]?)?(?<![\d.,/])"
+    r"(?P<whole>[1-9]\d{0,2}(?P<mark>[.,'\u2019\s])\d{3}(?:(?P=mark)\d{3})*(?!\d)|\d+)(?:[.,](?P<part>\d+))?"
+    r"(?![.,]?\d)(?:\s*(?P<word>thousand|[mb]illion|mio|mn|bn)\b|(?P<letter>[km])\b)?",
+    re.IGNORECASE,
+)
+_DAY, _MONTH = r"\b(?P<d>\d{1,2})(?:st|nd|rd|th|er|\.)?", r"(?P<m>[^\W\d]{3,})\.?"
+_YEAR = r"[,\s-]+(?:de\s+)?(?P<y>\d{4})\b"
+_DATES = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"\b(?P<y>\d{4})[-/.](?P<m>\d{1,2})[-/.](?P<d>\d{1,2})(?!\d)",
+        r"\b(?P<d>\d{1,2})\.\s?(?P<m>\d{1,2})\.\s?(?P<y>\d{4})\b",
+        r"\b(?P<a>\d{1,2})[-/](?P<b>\d{1,2})[-/](?P<y>\d{4})\b",
+        rf"{_DAY}[\s-]+(?:(?:day\s+of|of|de)\s+)?{_MONTH}{_YEAR}",
+        rf"\b{_MONTH}\s+{_DAY}{_YEAR}",
+    )
+]
+
+
+@cache
+def _months() -> dict[str, int]:
+    names = {"sept": 9}
+    for language in LANGUAGES:
+        with translation.override(language):
+            for table in (dates.MONTHS, dates.MONTHS_3):
+                names |= {str(name).lower().rstrip("."): number for number, name in table.items()}
+    return names
+
+
+def dates_in(text: str) -> Iterator[tuple[date | None, quotes.Span]]:
+    """Each date and its place. One that could be either of two is None."""
+    for found in (found for pattern in _DATES for found in pattern.finditer(text)):
+        parts = found.groupdict()
+        with suppress(ValueError, KeyError):
+            if "a" in parts:
+                month, day = sorted([int(parts["a"]), int(parts["b"])])
+                yield (date(int(parts["y"]), month, day) if day > 12 or day == month else None), found.span()
+            else:
+                month = int(parts["m"]) if parts["m"].isdigit() else _months()[parts["m"].lower()]
+                yield date(int(parts["y"]), month, int(parts["d"])), found.span()
+
+
+def numbers_in(text: str) -> Iterator[tuple[Decimal | None, quotes.Span]]:
+    """Each number that is no part of a date, and its place. One that could be either of two is None."""
+    taken = [span for _, span in dates_in(text)]
+    for found in _NUMBER.finditer(text):
+        if any(start <= found.start("whole") < end for start, end in taken):
+            continue
+        digits, scale = re.sub(r"\D", "", found["whole"]), (found["word"] or found["letter"] or "").lower()
+        number = Decimal(f"{'-' * bool(found['minus'])}{digits}.{found['part'] or 0}e{SCALES.get(scale, 0)}")
+        yield (None if found["whole"].count(".") == 1 and not found["part"] else number), found.span()
+
+
+def supports(column: Column, value: Text, page: str, span: quotes.Span) -> bool:
+    """Numbers and dates are read from the page, so that a quote cannot cut off a sign or a "million"."""
+    if not value or column.related or column.is_json:
+        return False
+    start = max(span[0] - 40, 0)
+    around = page[start : span[1] + 40].replace(quotes.SOFT_HYPHEN, "-")
+    quoted = page[span[0] : span[1]]
+
+    def within(found: Iterator[tuple[object, quotes.Span]]) -> list[object]:
+        return [one for one, (left, right) in found if start + left < span[1] and start + right > span[0]]
+
+    if re.fullmatch(r"\d{4}-\d\d-\d\d", value):
+        whole = quotes.readable(quoted)  # A month's name may be hyphenated.
+        return value in map(str, [*within(dates_in(around)), *(one for one, _ in dates_in(whole))])
+    if re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?", value):
+        literal = column.is_text and "." in value and quotes.locate(value, quoted) is not None
+        found = within(numbers_in(around))
+        return Decimal(value) in found or (literal and None in found)
+    label = dict(column.field.flatchoices).get(column.decode(value), value) if column.field.choices else value
+    return any(quotes.locate(str(spelling), quoted) for spelling in {value, label})

@@ -49,8 +49,8 @@ __all__ = [
     "create_token",
     "create_webhook",
     "delete_conversation",
-    "delete_feed_file",
     "delete_document",
+    "delete_feed_file",
     "delete_note",
     "delete_schedule",
     "delete_table",
@@ -93,6 +93,6 @@ __all__ = [
     "take_turn",
     "undo",
     "update_table",
-    "upload_feed_file",
     "upload_documents",
+    "upload_feed_file",
 ]

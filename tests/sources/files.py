@@ -47,7 +47,8 @@ def docx(paragraphs, body="", **parts):
     related = f'<Relationships xmlns="{base}/package/2006/relationships">{{}}</Relationships>'
     main = f'<Relationship Id="r1" Type="{base}/officeDocument/2006/relationships/officeDocument" Target="{{}}"/>'
     parts = {
-        "[Content_Types].xml": f'<Types xmlns="{base}/package/2006/content-types"><Override PartName="/word/document.xml"'
+        "[Content_Types].xml": f'<Types xmlns="{base}/package/2006/content-types">'
+        '<Override PartName="/word/document.xml"'
         ' ContentType="application/vnd.openxmlformats-officedocument.wordprocessingml.document.main+xml"/></Types>',
         "_rels/.rels": related.format(main.format("word/document.xml")),
         "word/document.xml": f'<w:document xmlns:w="{base}/wordprocessingml/2006/main"><w:body>{body}</w:body>'

@@ -171,7 +171,7 @@ def test_an_upload_starts_the_agents_that_wait_for_it(table, owner, editor):
     assert (workflow.agent.name, workflow.actor, workflow.input) == ("read-contracts", editor, "")
     assert loop.input.endswith(f"{done.files[0].document.pk}, {done.files[1].document.pk}.")
     assert upload(editor, ALL[0]).runs == []
-    api.stop_agents(actor=owner, organization=workflow.organization)
+    api.stop_agents(workflow.organization, actor=owner)
     stopped = upload(editor, ALL[2])
     assert (stopped.files[0].status, stopped.runs, len(stopped.notes)) == ("added", [], 2)
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from inkover_agents import schemas
 from inkover_agents.endings import Failed, Stopped
-from inkover_agents.feeds.running import run_feed
 from inkover_agents.extraction.running import run_extraction
+from inkover_agents.feeds.running import run_feed
 from inkover_agents.models import Run, Step, StepKind
 from inkover_agents.runtime import prompts
 from inkover_agents.runtime.context import RunContext

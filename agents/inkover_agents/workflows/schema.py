@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from inkover_agents.feeds import schema as feeds
 from inkover_agents.extraction import schema as extraction
+from inkover_agents.feeds import schema as feeds
 from inkover_agents.schemas import check_schema, closed
 from inkover_agents.tools import filters
 from inkover_agents.workflows import registry

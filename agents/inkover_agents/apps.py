@@ -1,14 +1,15 @@
-from django.apps import AppConfig
+from django.core import checks
 from django.utils.module_loading import autodiscover_modules
 
+from inkover_staging import installation
 
-class AgentsConfig(AppConfig):
+
+class AgentsConfig(installation.InkoverConfig):
     name = "inkover_agents"
     verbose_name = "Agents"
-    default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from inkover_agents import erasure, tasks  # noqa: F401  They connect their receivers.
+        from inkover_agents import erasure, system_checks, tasks  # noqa: F401  They connect their receivers.
         from inkover_agents.builder import tools  # noqa: F401
         from inkover_agents.extraction import uploads  # noqa: F401
         from inkover_agents.feeds import reports  # noqa: F401
@@ -16,5 +17,6 @@ class AgentsConfig(AppConfig):
         from inkover_agents.schedules import firing  # noqa: F401
         from inkover_agents.tables import upkeep  # noqa: F401
 
+        checks.register(system_checks.check_settings)
         autodiscover_modules("stages")
         autodiscover_modules("agent_tools")

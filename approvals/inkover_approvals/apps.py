@@ -1,11 +1,11 @@
-from django.apps import AppConfig
 from django.conf import settings
 
+from inkover_staging import installation
 
-class ApprovalsConfig(AppConfig):
+
+class ApprovalsConfig(installation.InkoverConfig):
     name = "inkover_approvals"
     verbose_name = "Review"
-    default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
         from simple_history.signals import pre_create_historical_record

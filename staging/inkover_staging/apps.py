@@ -1,17 +1,17 @@
 from typing import Any
 
-from django.apps import AppConfig
 from django.core import checks
 from django.db import connections
 from django.db.backends.signals import connection_created
 from django.db.models.signals import post_migrate
 from django.utils.module_loading import autodiscover_modules
 
+from inkover_staging import installation
 
-class StagingConfig(AppConfig):
+
+class StagingConfig(installation.InkoverConfig):
     name = "inkover_staging"
     verbose_name = "Data"
-    default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
         from inkover_staging import administration, encryption, fence, pulses, statuses, system_checks, tokens  # noqa: F401  Receivers.
@@ -19,6 +19,8 @@ class StagingConfig(AppConfig):
         from inkover_staging.webhooks import messages, sending  # noqa: F401  So do they.
 
         checks.register(system_checks.check_databases)
+        for check in (installation.check_pages, installation.check_celery, installation.check_policy):
+            checks.register(check)
         post_migrate.connect(_create_default_organization, sender=self)
         post_migrate.connect(encryption.encrypt_anew, sender=self)
         post_migrate.connect(statuses.leave_room, sender=self)

@@ -4,6 +4,7 @@ from asgiref.sync import async_to_sync
 from django.http import HttpResponse
 from rest_framework.request import Request
 
+from inkover_agents import extras
 from inkover_staging.rest.base import ApiViewSet
 from inkover_staging.rest.gates import BearerAuthentication, read_body
 
@@ -18,6 +19,7 @@ class McpView(ApiViewSet):
         return super().perform_content_negotiation(request, force=True)  # The SDK judges Accept.
 
     def exchange(self, request: Request) -> HttpResponse:
+        extras.require_mcp()
         from inkover_agents.mcp_server import calls, server  # The SDK takes a second to import.
 
         call = partial(calls.call, calls.check_token(request.auth))

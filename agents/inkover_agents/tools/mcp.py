@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from inkover_agents import conf
+from inkover_agents import conf, extras
 from inkover_agents.conf import McpServer
 from inkover_agents.runtime import background
 from inkover_agents.schemas import Schema, check_schema
@@ -80,6 +80,7 @@ def _transport(server: McpServer) -> Any:
 
 @asynccontextmanager
 async def session(server: McpServer) -> AsyncIterator[Session]:
+    extras.require_mcp()
     from fastmcp import Client  # Only a process that connects pays for the import.
 
     async with AsyncExitStack() as stack:
@@ -102,6 +103,7 @@ def connected(context: "RunContext") -> Iterator[None]:
                 server = context.settings.mcp_servers[tool.name.partition(".")[0]]
                 try:
                     if server.name not in sessions:
+                        extras.require_mcp()
                         import fastmcp.client  # noqa: F401  Here, so that the import does not hold up other runs' calls.
 
                         sessions[server.name] = context.wait_for(stack.enter_async_context(session(server)))

@@ -6,6 +6,7 @@ It reads the audit log, which tells of runs without this app having to know the 
 from datetime import timedelta
 from typing import Any
 
+import django
 from celery import shared_task
 from django.conf import settings
 from django.contrib.auth import get_user_model
@@ -29,10 +30,16 @@ STAGED, ENDED = "changeset.staged", ("run.finished", "run.stopped")
 
 
 def _interval() -> timedelta | None:
-    """None if no mail is to be sent. Django's own default, a server on this machine, is not a configuration."""
+    """None if no mail is to be sent."""
     minutes = getattr(settings, "INKOVER_DIGEST_MINUTES", 30)
-    unconfigured = ".smtp." in settings.EMAIL_BACKEND and not settings.is_overridden("EMAIL_HOST")  # type: ignore[misc]
-    return None if unconfigured or not minutes else timedelta(minutes=minutes)
+    return timedelta(minutes=minutes) if minutes and _is_configured(settings) else None
+
+
+def _is_configured(given: Any) -> bool:
+    """Django's own default, a server on this machine, is not a configuration."""
+    if django.VERSION >= (6, 1) and given.is_overridden("MAILERS"):  # The older settings then cannot be read.
+        return "default" in given.MAILERS
+    return ".smtp." not in given.EMAIL_BACKEND or given.is_overridden("EMAIL_HOST")
 
 
 def _news(organization: Any, after: Any) -> QuerySet[Event]:

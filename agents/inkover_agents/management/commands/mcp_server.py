@@ -4,7 +4,7 @@ from typing import Any
 
 from django.db import close_old_connections
 
-from inkover_agents.mcp_server import calls, server
+from inkover_agents import extras
 from inkover_agents.tools.base import Result
 from inkover_staging.commands import InkoverCommand
 from inkover_staging.errors import InvalidInput
@@ -15,6 +15,9 @@ class Command(InkoverCommand):
     help = "Serve MCP on standard input and output, as the agent token in INKOVER_TOKEN."
 
     def handle(self, *args: Any, **options: Any) -> None:
+        extras.require_mcp()
+        from inkover_agents.mcp_server import calls, server
+
         if not (secret := os.environ.get("INKOVER_TOKEN", "").strip()):
             raise InvalidInput("Set INKOVER_TOKEN to an agent token: create_token USER --name NAME --dataset NAME.")
         calls.check_token(find_token(secret))

@@ -2,7 +2,8 @@
 
     uv run python -m benchmarks.feeds [ROWS] [ROUNDS]
 
-It matches on a text field that has no index. It uses a scratch SQLite file, or a scratch database at DATABASE_URL.
+Each row changes two values, and is matched on a text field with no index. With 0 rounds it measures only memory.
+It uses a scratch SQLite file, or a scratch database at DATABASE_URL.
 """
 
 import gc
@@ -31,47 +32,44 @@ def write_file(path, keys):
             print(harness.values(key, 0)["name"].join('""'), new["price"], new["stock"], sep=",", file=file)
 
 
-def stage(keys, actor):
-    changes = harness.changes(keys, 1)
-    given = (change | {"values": {name: change["values"][name] for name in FIELDS}} for change in changes)
-    return harness.stage("set-based", given, actor)
-
-
 def peak():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
-def main(rows=100_000, rounds=3):
+def define(path, rows, actor):
+    settings.INKOVER_AGENTS = {"feeds": {"drop": {"folder": str(path.parent)}}}
+    feed = {"name": "read", "feed": "set-based", "source": str(path), "match": ["name"], "columns": {"name": "Article"}}
+    parts = {"datasets": {"set-based": {"write": FIELDS}}, "workflow": [feed], "limits": {"changes": 2 * rows}}
+    return api.save_agent({"name": "prices", "instructions": "Read it.", **parts}, actor=actor)
+
+
+def main(rows=100_000, rounds=4):
     keys, seconds = range(1, rows + 1), {"feed": [], "api.stage": []}
     with harness.scratch_database() as actor, tempfile.TemporaryDirectory() as folder:
         harness.fill(Ours, keys)
         write_file(path := Path(folder, "prices.csv"), keys)
-        settings.INKOVER_AGENTS = {"feeds": {"drop": {"folder": folder}}}
-        feed = {"name": "read", "feed": "set-based", "source": str(path), "match": ["name"]}
-        definition = {"name": "prices", "instructions": "Read.", "datasets": {"set-based": {"write": FIELDS}}}
-        limits = {"changes": 2 * rows}
-        agent = api.save_agent(
-            definition | {"workflow": [feed | {"columns": {"name": "Article"}}], "limits": limits}, actor=actor
-        )
+        agent, before = define(path, rows, actor), peak()
+        first = api.start_run(agent, actor=actor, wait=True)
+        print(f"{rows:,} rows, {connection.vendor}: the feed raised peak memory by {peak() - before:.0f} MB")
+        if not rounds:
+            return
+        api.rollback(first.changeset, actor=actor)
+        given = [one | {"values": {name: one["values"][name] for name in FIELDS}} for one in harness.changes(keys, 1)]
+        gc.freeze()
         ways = {
             "feed": lambda: api.start_run(agent, actor=actor, wait=True).changeset,
-            "api.stage": lambda: stage(keys, actor),
+            "api.stage": lambda: harness.stage("set-based", given, actor),
         }
-        before, grown = peak(), None
-        for _ in range(rounds):
-            for name, way in ways.items():
-                gc.collect()
-                taken, changeset = harness.timed(way)
-                grown = peak() - before if grown is None else grown
+        for number in range(rounds):
+            for name in sorted(ways, reverse=number % 2):
+                taken, changeset = harness.timed(ways[name])
                 changeset.refresh_from_db()
                 assert changeset.size == 2 * rows
                 seconds[name].append(taken)
                 api.rollback(changeset, actor=actor)
+                harness.settle()
     feed, plain = map(statistics.median, seconds.values())
-    print(f"{rows:,} rows, {2 * rows:,} changed values, {connection.vendor}, median of {rounds} rounds")
-    print(
-        f"feed {feed:.2f} s, api.stage {plain:.2f} s: {feed / plain:.2f}x. The feed raised peak memory by {grown:.0f} MB."
-    )
+    print(f"feed {feed:.2f} s, api.stage {plain:.2f} s: {feed / plain:.2f}x, median of {rounds} rounds")
 
 
 if __name__ == "__main__":

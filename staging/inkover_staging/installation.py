@@ -26,7 +26,7 @@ class InkoverConfig(AppConfig):
 
     def import_models(self) -> None:
         """Without one of the apps, importing models fails before any system check can say why."""
-        if missing := [name for name in APPS if not self.apps.is_installed(name)]:
+        if missing := [name for name in APPS if self.apps and not self.apps.is_installed(name)]:
             raise ImproperlyConfigured(f"Inkover also needs {', '.join(map(repr, missing))} in INSTALLED_APPS.")
         super().import_models()
 

@@ -66,7 +66,8 @@ class Model(BaseHTTPRequestHandler):
 
 def blocks(heading, language):
     section = (ROOT / "docs/host.md").read_text().partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
-    assert (found := re.findall(rf"```{language}\n(.*?)```", section, re.DOTALL)), f"No {language} under {heading}."
+    found = re.findall(rf"```{language}\n(.*?)```", section, re.DOTALL)
+    assert found, f"No {language} under {heading}."
     return found
 
 

@@ -15,14 +15,15 @@ from tests.installs.places import ROOT, Place, Visitor, free_port
 
 OLDEST = "3.11"
 IMPORT_EVERYTHING = """
-import importlib, pkgutil
+import ast, importlib, pathlib, pkgutil
 
 for name in ("inkover", "inkover_agents", "inkover_approvals", "inkover_staging", "inkover_audit"):
-    for module in pkgutil.walk_packages(importlib.import_module(name).__path__, f"{name}."):
-        assert "site-packages" in importlib.import_module(module.name).__file__
-# These are imported only when they are needed.
-import docx2python, fastmcp.client, genai_prices, inscriptis, langchain_anthropic, langchain_openai, openpyxl
-import psycopg, pypdfium2, redis, xlsxwriter
+    for found in pkgutil.walk_packages(importlib.import_module(name).__path__, f"{name}."):
+        assert "site-packages" in (file := importlib.import_module(found.name).__file__)
+        for node in ast.walk(ast.parse(pathlib.Path(file).read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):  # Those inside functions too.
+                exec(ast.unparse(node), {})
+import psycopg, redis
 """
 
 
@@ -42,7 +43,8 @@ def demo(place):
     password = place.wait_for(lambda: re.search(r"Password: (\w+)\n", log.read_text()), "the demo was up")[1]
     assert visitor.is_ready()
     visitor.log_in("admin", password)
-    assert (run := place.wait_for(visitor.ended_run, "the first run ended"))["status"] == "succeeded", run
+    run = place.wait_for(visitor.ended_run, "the first run ended")
+    assert run["status"] == "succeeded", run
     assert "Approve" in visitor.look_at("/admin/inkover_approvals/queue/")
     assert "/api/v1/runs/" in visitor.api("schema/")["paths"]
     visitor.api(f"changesets/{run['changeset']}/approve/", {})

@@ -1,4 +1,4 @@
-"""An environment outside the checkout, the programs that run in it, and a visitor. Only the standard library is used."""
+"""An environment outside the checkout, the programs that run in it, and a visitor. It needs no package."""
 
 import json
 import os

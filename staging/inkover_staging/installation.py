@@ -29,6 +29,8 @@ class InkoverConfig(AppConfig):
         if missing := [name for name in APPS if self.apps and not self.apps.is_installed(name)]:
             raise ImproperlyConfigured(f"Inkover also needs {', '.join(map(repr, missing))} in INSTALLED_APPS.")
         super().import_models()
+        for model in self.models.values():  # django-simple-history names a module from which `shell` cannot import it.
+            model.__module__ = getattr(model, "instance_type", model).__module__
 
 
 def _is_mounted(name: str) -> bool:

@@ -156,8 +156,12 @@ def test_creates_come_once(products, editor):
     text = "sku,name,price\nN-1,New,5\nN-1,New,5\nN-2,,5\nN-3,Odd,POA\nA-1,,11"
     run = feed(editor, text, create=True)
     assert (run.output["created"], left_out(run)) == (1, [(4, "invalid"), (5, "invalid")])
+    assert [field for field, _ in staged(feed(editor, text, create=True))] == ["price"]
     api.approve(run.changeset, actor=editor)
     assert staged(feed(editor, text, create=True)) == []
+    api.reject(feed(editor, "sku,name\nN-9,Junk", create=True).changeset, reason="Not ours.", actor=editor)
+    api.set_business_key("products", ["sku"], actor=editor)
+    assert feed(editor, "sku,name\nn-9,Junk again", create=True, match=None).output["rejected"] == 1
     assert Product.objects.get(sku="N-1").price == 5
 
 

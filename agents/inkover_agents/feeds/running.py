@@ -4,6 +4,7 @@ import re
 import tempfile
 from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 from typing import IO, Any
 
 from django.db import transaction
@@ -42,8 +43,10 @@ def run_feed(context: RunContext, stage: Stage, step: int) -> dict[str, Any]:
 
 class _Feed:
     def __init__(self, context: RunContext, stage: Stage, step: int, scratch: Scratch) -> None:
-        self.context, self.stage, self.step, self.scratch = context, stage, step, scratch
+        self.stage, self.step, self.scratch = stage, step, scratch
         self.plan = schema.plan(stage, context.datasets)
+        datasets = {self.plan.dataset.name: self.plan.dataset}
+        self.context = replace(context, blueprint=replace(context.blueprint, datasets=datasets))
         self.counts = Counter(dict.fromkeys(COUNTS, 0))
 
     def run(self) -> dict[str, Any]:

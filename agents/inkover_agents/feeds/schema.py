@@ -1,7 +1,7 @@
 """A feed stage's part of a definition, and what it means for its dataset."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from inkover_agents.feeds import sources
@@ -60,6 +60,9 @@ def plan(stage: Mapping[str, Any], datasets: Mapping[str, BoundDataset]) -> Plan
     written = [dataset.writable[name] for name in named or dataset.writable if name not in matched]
     if stage.get("create"):
         _check_create(dataset, match)
+        if not dataset.business_key:  # So that a new record that waits, or was rejected, is not proposed every night.
+            keyed = replace(dataset.registration, business_key=tuple(column.name for column in match))
+            dataset = replace(dataset, registration=keyed)
     elif not written:
         raise InvalidInput("It has no field to write, other than those that it matches on.")
     relations = {column.name: column for column in [*match, *written] if column.related}
@@ -72,7 +75,8 @@ def plan(stage: Mapping[str, Any], datasets: Mapping[str, BoundDataset]) -> Plan
 def _match(stage: Mapping[str, Any], dataset: BoundDataset) -> list[Column]:
     keys = [column for column in dataset.shape.key_columns if column.name.isprintable()]
     known = {column.name: column for column in keys} | dataset.columns
-    names = stage.get("match") or ([] if dataset.shape.numbered else [column.name for column in keys])
+    usual = dataset.business_key or ([] if dataset.shape.numbered else keys)
+    names = stage.get("match") or [column.name for column in usual]
     if not names:
         raise InvalidInput("Say under `match` which fields tell a row's record, such as [sku].")
     for name in names:

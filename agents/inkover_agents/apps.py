@@ -9,7 +9,7 @@ class AgentsConfig(installation.InkoverConfig):
     verbose_name = "Agents"
 
     def ready(self) -> None:
-        from inkover_agents import erasure, system_checks, tasks  # noqa: F401  They connect their receivers.
+        from inkover_agents import erasure, retention, system_checks, tasks  # noqa: F401  They connect their receivers.
         from inkover_agents.builder import tools  # noqa: F401
         from inkover_agents.extraction import uploads  # noqa: F401
         from inkover_agents.feeds import reports  # noqa: F401

@@ -9,6 +9,7 @@ from inkover_agents.chat.conversations import delete_conversation, open_conversa
 from inkover_agents.chat.files import attach_file
 from inkover_agents.feeds.uploads import delete_feed_file, upload_feed_file
 from inkover_agents.notes import delete_note
+from inkover_agents.retention import prune_runs
 from inkover_agents.runs import start_run, stop_run
 from inkover_agents.runtime.replay import replay_run
 from inkover_agents.schedules.verbs import delete_schedule, pause_schedule, resume_schedule, save_schedule
@@ -66,6 +67,7 @@ __all__ = [
     "pause_schedule",
     "preview_redo",
     "preview_rollback",
+    "prune_runs",
     "read",
     "read_document",
     "redo",

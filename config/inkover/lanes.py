@@ -6,6 +6,7 @@ RUNS, PEOPLE, TICKS = ALL = ("runs", "people", "ticks")
 ROUTES = {
     "inkover.tick": {"queue": TICKS},
     "inkover.decide": {"queue": PEOPLE},
+    "inkover.prune": {"queue": PEOPLE},
     "inkover.digest": {"queue": PEOPLE},
     "inkover.send_webhooks": {"queue": PEOPLE},
     "inkover.probe": {"queue": PEOPLE},

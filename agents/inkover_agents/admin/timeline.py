@@ -19,7 +19,7 @@ def pretty(value: Any) -> str:
 
 
 def parts_of(step: Step) -> list[tuple[str, str]]:
-    data = {"data": "Erased."} if step.data is None else step.data
+    data = {"data": "Removed, by retention or an erasure."} if step.data is None else step.data
     named = data.items() if isinstance(data, dict) else [("data", data)]
     return [
         (PARTS.get(name, name.capitalize()), shorten(pretty(value), 20_000))

@@ -59,7 +59,9 @@ def replay_run(run: Run, *, actor: Actor) -> Replay:
     run = Run.objects.select_related("version").get(pk=run.pk)
     steps = list(run.steps.order_by("number"))
     if run.active or any(step.data is None for step in steps):
-        raise Conflict(f"{run} cannot be replayed: {'it is still going' if run.active else 'its log was erased'}.")
+        raise Conflict(
+            f"{run} cannot be replayed: {'it is still going' if run.active else 'its log was pruned or erased'}."
+        )
     blueprint, journal = _bare(run.version, run), _Recording(run, steps)
     if blueprint.definition.workflow is not None or "test" in run.options:
         return Replay(run.status, run.reason, run.output, steps, True)

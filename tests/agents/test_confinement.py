@@ -83,7 +83,7 @@ def test_a_run_ends_when_its_starter_loses_the_role(model, define, editor):
 def test_erasing_a_record_erases_what_runs_saw_of_it(model, run, lamp, admin_user):
     lamp.name = "private-name"
     lamp.save()
-    model.script(call("search_records"), "I saw private-name.")
+    model.script(call("search_records"), "I saw private-name.", "Nothing.")
     done, other = run(), run()
     api.erase("products", lamp.pk, actor=admin_user)
     done.refresh_from_db()

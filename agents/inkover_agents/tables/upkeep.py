@@ -1,16 +1,13 @@
-"""Keeping what table runs and test cases hold in step with early endings, erasures and renamed columns."""
+"""Keeping what table runs and test cases hold in step with early endings and renamed columns."""
 
-from collections.abc import Collection
 from typing import Any
 
 from django.db import transaction
 from django.dispatch import receiver
 
-from inkover_agents.models import ACTIVE, Case, Crew, Errand, Mark, Pass, Question
-from inkover_staging import sql
-from inkover_staging.datasets import BoundDataset
+from inkover_agents.models import ACTIVE, Case, Crew, Errand, Pass, Question
 from inkover_staging.models import Dataset
-from inkover_staging.signals import column_renamed, record_erased
+from inkover_staging.signals import column_renamed
 from inkover_staging.tasks import ticked
 
 
@@ -22,15 +19,6 @@ def drop_abandoned_work(**kwargs: Any) -> None:
             Errand.objects.filter(within=pk, error=None).delete()
             Crew.objects.filter(within=pk).delete()
             Pass.objects.filter(pk=pk).update(finished=True)
-
-
-@receiver(record_erased)
-def forget_record(*, dataset: BoundDataset, key: str, changesets: Collection[int], **kwargs: Any) -> None:
-    passes = Pass.objects.filter(sql.Among("run__changeset_id", changesets))
-    Question.objects.filter(within__in=passes).delete()
-    Errand.objects.filter(within__in=passes).exclude(error=None).update(error="Erased.")
-    for model in (Mark, Case):
-        model.objects.filter(table=dataset.row.table_id, key=key).delete()
 
 
 @receiver(column_renamed)

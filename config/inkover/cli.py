@@ -32,6 +32,8 @@ def _wants_embedded_database(arguments: list[str]) -> bool:
     command = arguments[0]
     if command in ("demo", "serve"):  # They migrate any database, once they have their port.
         return False
+    if command in ("backup", "restore"):  # They have to see whether it is empty.
+        return False
     embedded = settings.DATABASES["default"]["NAME"] == str(settings.INKOVER_HOME / "inkover.sqlite3")
     ours = str(get_commands().get(command)).startswith("inkover")
     return embedded and (ours or command in DJANGO_COMMANDS_THAT_NEED_TABLES)

@@ -25,9 +25,9 @@ logger = logging.getLogger(__name__)
 _stopping = threading.Event()
 
 
-def fingerprint() -> str:
+def fingerprint(key: str | None = None) -> str:
     """Tells two secret keys apart, and gives neither away."""
-    return salted_hmac("inkover.fingerprint", "", algorithm="sha256").hexdigest()[:16]
+    return salted_hmac("inkover.fingerprint", "", key, algorithm="sha256").hexdigest()[:16]
 
 
 def beat(names: Iterable[str]) -> None:

@@ -110,6 +110,6 @@ def test_output_is_capped_under_whichever_name_the_server_takes(model, connect, 
     assert [[name for name in OLD + NEW if request.body.get(name) == 99] for request in model.requests] == sent
 
 
-def test_garbage_from_a_server_that_has_answered_is_retried(model, run):
-    model.script(call("count_records"), Reply(raw="<html>Maintenance</html>"), "Done.")
+def test_garbage_is_retried(model, run):
+    model.script(Reply(raw="<html>Maintenance</html>"), "Done.")
     assert run().output == "Done."

@@ -9,9 +9,12 @@ from inkover import api
 from inkover_agents.models import Run
 from inkover_agents.runtime import runner
 from inkover_agents.workflows import registry
+from inkover_approvals.desk import groups
 from inkover_staging import sql
 from tests.shop.models import Product
 from tests.table_runs import cleaner
+from tests.verbs import staged, update
+from tests.workers import free_port
 
 
 def test_a_python_stage_that_loses_the_database_is_left_to_resume(transactional_db, define, editor, monkeypatch):
@@ -46,3 +49,25 @@ def test_the_threads_of_a_table_run_share_one_connection(transactional_db, model
     done = run(workflow=[{"name": "tidy", "each": "products", "batch": 1}])
     assert (done.status, done.changeset.proposals.count()) == ("succeeded", 8)
     assert len([name for name in opened if "table" in name]) == 1
+
+
+@pytest.mark.parametrize("path", ["/api/v1/runs/", "/admin/inkover_agents/run/"])
+def test_a_request_that_meets_an_outage_is_told_to_try_again(client, owner, path):
+    def away(*arguments):
+        cause = sqlite3.OperationalError("database is locked")
+        cause.sqlite_errorname = "SQLITE_BUSY"
+        raise OperationalError(*cause.args) from cause
+
+    client.force_login(owner)
+    with connection.execute_wrapper(away):
+        answer = client.get(path)
+    assert (answer.status_code, answer["Retry-After"]) == (503, "5") and "locked" not in answer.text
+
+
+def test_a_large_queue_opens_while_redis_is_away(client, editor, lamp, settings, monkeypatch):
+    staged(editor, "products", update(lamp, name="Light"))
+    monkeypatch.setattr(groups, "CACHED_FROM", 1)
+    redis = {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": f"redis://127.0.0.1:{free_port()}"}
+    settings.CACHES = {"default": redis}
+    client.force_login(editor)
+    assert "Light" in client.get("/admin/inkover_approvals/queue/").text

@@ -43,7 +43,6 @@ class _Known:
 
     model: Any
     cap_names: list[tuple[str, ...]]  # To be tried in this order.
-    has_answered: bool = False
 
 
 _known: dict[str, _Known] = {}
@@ -82,13 +81,11 @@ class Client:
         """
         with wire.recording([] if heard is None else heard) as sent:
             try:
-                reply = await self._capped(request, max_tokens, room * _MAX_CHARACTERS_A_TOKEN, sent)
+                return await self._capped(request, max_tokens, room * _MAX_CHARACTERS_A_TOKEN, sent)
             except ProviderError:
                 raise
             except Exception as error:
                 raise self._explain(error, sent) from None
-        self.known.has_answered = True
-        return reply
 
     async def _capped(self, request: Request, cap: int, room: int, sent: wire.Recording) -> Reply:
         """Servers pass over a name for the cap that they do not know, or refuse it. A refusal costs nothing."""
@@ -181,9 +178,8 @@ class Client:
             if not sent.response_class:
                 return ProviderError(f"{who} could not be called: {self._safe(error)}", transient=False)
             said = self._safe(_gist(error if sent.is_stream else next(sent.documents(), sent.text)))
-            passing = self.known.has_answered  # Otherwise it is the address that is wrong.
             message = f"{who} sent something that is no chat answer: {said}"
-            return ProviderError(message, transient=passing, billed=passing)
+            return ProviderError(message, transient=True, billed=not sent.text.startswith("<"))
         if status == 401:  # Providers quote part of the key here.
             return ProviderError(f"{who} refused the API key (401).", transient=False)
         said = _gist(getattr(error, "body", None) or error)

@@ -6,6 +6,7 @@ counts, never a value.
 
 import hashlib
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from django.core.cache import cache
@@ -59,14 +60,24 @@ def _groups(scope: Scope) -> tuple[list[Group], bool]:
     return found
 
 
+def _cached(key: str) -> Any:
+    with suppress(Exception):  # Each backend has its own. Review goes on while Redis is away.
+        return cache.get(key)
+
+
+def _cache(key: str, value: Any) -> None:
+    with suppress(Exception):
+        cache.set(key, value, DAY)
+
+
 def _cacheable(scope: Scope) -> bool:
     return scope.tallied() >= CACHED_FROM and "q" not in scope.filters  # A search also reads live data.
 
 
 def _recall(scope: Scope) -> tuple[list[Group], bool] | None:
-    if found := cache.get(_version(scope)):
+    if found := _cached(_version(scope)):
         return found
-    if found := cache.get(_key(scope, scope.token, scope.tallied())):
+    if found := _cached(_key(scope, scope.token, scope.tallied())):
         _keep(scope, found)
     return found
 
@@ -74,7 +85,7 @@ def _recall(scope: Scope) -> tuple[list[Group], bool] | None:
 def _keep(scope: Scope, found: tuple[list[Group], bool]) -> None:
     key = _version(scope)
     if changesets.current_token(scope.organization.pk) == scope.token:  # Else the key is newer than the groups.
-        cache.set(key, found, DAY)
+        _cache(key, found)
 
 
 def foresee(listed: Scope, ids: Collection[int]) -> None:
@@ -87,7 +98,7 @@ def foresee(listed: Scope, ids: Collection[int]) -> None:
         rest = [group for group in found[0] if group.first not in ids]
         whole = sum(group.size or 1 for group in found[0] if group.first in ids) == len(ids)
         if whole and (len(rest) > A_PAGE or not found[1]):
-            cache.set(_key(scope, scope.token + 1, scope.tallied() - len(ids)), (rest, found[1]), DAY)
+            _cache(_key(scope, scope.token + 1, scope.tallied() - len(ids)), (rest, found[1]))
 
 
 def _version(scope: Scope) -> str:
@@ -123,8 +134,8 @@ def prepare(**kwargs: Any) -> None:
     large = pending.annotate(total=Sum("count")).filter(total__gte=CACHED_FROM).values("changeset__organization")
     for organization in Organization.objects.filter(pk__in=large):
         key = f"inkover-groups-clock-{organization.pk}"
-        if cache.get(key) != organization.clock:
-            cache.set(key, organization.clock, DAY)
+        if _cached(key) != organization.clock:
+            _cache(key, organization.clock)
             continue
         whole = Scope(organization, {})
         newest = sorted({b.changeset for b in whole.buckets if b.size >= CACHED_FROM}, reverse=True)[:5]

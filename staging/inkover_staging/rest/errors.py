@@ -1,5 +1,6 @@
 """The one error format: `{"error": {"code", "message"}}`, with `fields` where a request's fields are at fault."""
 
+import logging
 import math
 from typing import Any
 
@@ -8,8 +9,13 @@ from django.http import Http404, HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions
 from rest_framework.response import Response
+from rest_framework.views import set_rollback
 
-from inkover_staging import errors
+from inkover_staging import errors, sql
+
+UNAVAILABLE = "The database is away or busy. Try again in a moment."
+
+logger = logging.getLogger(__name__)
 
 
 class TooLarge(errors.LimitReached):
@@ -17,6 +23,12 @@ class TooLarge(errors.LimitReached):
 
 
 def handle_error(error: Exception, context: Any) -> Response | None:
+    if sql.is_outage(error):
+        logger.warning("A request met an outage: %s", error)
+        set_rollback()
+        response = _reply(503, "unavailable", UNAVAILABLE)
+        response["Retry-After"] = "5"
+        return response
     error = _translated(error)
     if isinstance(error, errors.InkoverError):
         return _reply(error.http_status, error.code, str(error), **error.details)

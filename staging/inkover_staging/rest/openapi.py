@@ -23,6 +23,7 @@ ERRORS = {
     415: "The body is of the wrong media type.",
     422: "A limit was reached, or an Idempotency-Key was used for another request.",
     429: "Too many requests. `Retry-After` says how long to wait.",
+    503: "The database is away or busy. `Retry-After` says how long to wait.",
 }
 SETTINGS = {
     **{name: value for name, value in SPECTACULAR_DEFAULTS.items() if not name.startswith(("SERVE_", "DEFAULT_GEN"))},

@@ -21,8 +21,9 @@ FOREIGN = ("INKOVER_", "DJANGO_", "CELERY_", "DATABASE_URL", "REDIS_URL", "EMAIL
 PASSWORD = secrets.token_urlsafe()
 # As docs/deployment.md has them.
 CELERY = ["celery", "-A", "inkover", "--quiet"]
-RUNS = [*CELERY, "worker", "-Q", "runs", "--prefetch-multiplier", "1"]
-PEOPLE = [*CELERY, "worker", "-Q", "people,ticks"]
+WORKER = [*CELERY, "worker", "--without-gossip", "--without-mingle"]
+RUNS = [*WORKER, "-Q", "runs", "--prefetch-multiplier", "1"]
+PEOPLE = [*WORKER, "-Q", "people,ticks"]
 BEAT = [*CELERY, "beat"]
 
 

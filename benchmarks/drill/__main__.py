@@ -128,7 +128,8 @@ class Drill:
         for name, log in self.site.logs().items():
             banned = ["database is locked", "too many clients", "deadlock detected", KEY]
             yield from (f"{name} says {words!r}." for words in banned if words in log)
-        if self.site.embedded and (failed := {s: n for s, n in self.answers().items() if s not in (200, 202)}):
+        fine = (200, 202) if self.site.embedded else (200, 202, 503)
+        if failed := {status: count for status, count in self.answers().items() if status not in fine}:
             yield f"Requests failed: {failed}"
 
     def answers(self):

@@ -2,14 +2,17 @@
 
 import asyncio
 import json
+import logging
+import threading
 import time
-from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from concurrent.futures import Future
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, NamedTuple
 
 from asgiref.sync import SyncToAsync, sync_to_async
-from django.db import Error, connection, connections
+from django.db import connection, connections
 from django.utils import timezone
 
 from inkover_agents.models import ACTIVE, Run, Step
@@ -22,6 +25,14 @@ MAX_SECONDS = 600
 
 Head = tuple[int, str]  # The number of a run's last step, and its status.
 
+logger = logging.getLogger(__name__)
+
+
+class Page(NamedTuple):
+    text: str
+    last: int  # The number of its last step.
+    full: bool
+
 
 def _event(name: str, data: dict[str, Any], number: int | None = None) -> str:
     place = "" if number is None else f"id: {number}\n"
@@ -33,87 +44,119 @@ def heads(run_ids: list[int]) -> dict[int, Head]:
     return {pk: (logged, status) for pk, logged, status in rows}
 
 
+def _page(run_id: int, after: int) -> Page:
+    events = []
+    for step in Step.objects.filter(run=run_id, number__gt=after).defer("data").order_by("number")[:PAGE]:
+        progress = step.progress or {}
+        name = next((name for name in ("narration", "todos") if name in progress), step.kind)
+        about = {"step": step.pk, "agent": step.agent_name, "label": step.label, "at": step.at.isoformat()}
+        events.append(_event(name, about | progress, step.number))
+        after = step.number
+    return Page("".join(events), after, len(events) == PAGE)
+
+
 class Feed:
     """One client's place in one run."""
 
     def __init__(self, run_id: int, after: int, heartbeat: float) -> None:
         self.run_id, self.after, self.heartbeat = run_id, after, heartbeat
-        self.status, self.ended = "", False
+        self.status, self.ended, self.behind = "", False, True
         self.opened = self.spoke = time.monotonic()
 
     @property
     def open(self) -> bool:
         return not self.ended and time.monotonic() - self.opened < MAX_SECONDS
 
-    def behind(self, head: Head) -> bool:
-        return head[0] > self.after or head[1] != self.status or head[1] not in ACTIVE
+    def news(self, head: Head, read: Callable[[int, int], Page] = _page) -> str:
+        """What to send now, which may be nothing."""
+        logged, status = head
+        page = read(self.run_id, self.after) if logged > self.after else Page("", self.after, False)
+        self.after, self.behind, self.ended = page.last, page.full, status not in ACTIVE and not page.full
+        opening = _event("status", {"status": status}) if status != self.status and status in ACTIVE else ""
+        self.status = status
+        if text := opening + page.text + (_event("end", {"status": status}) if self.ended else "") or self._pulse():
+            self.spoke = time.monotonic()
+        return text
 
-    def catch_up(self, head: Head) -> str:
-        status = head[1]
-        events = [_event("status", {"status": status})] if status != self.status and status in ACTIVE else []
-        self.status, self.spoke = status, time.monotonic()
-        steps = list(
-            Step.objects.filter(run=self.run_id, number__gt=self.after).defer("data").order_by("number")[:PAGE]
-        )
-        for step in steps:
-            progress = step.progress or {}
-            name = next((name for name in ("narration", "todos") if name in progress), step.kind)
-            about = {"step": step.pk, "agent": step.agent_name, "label": step.label, "at": step.at.isoformat()}
-            events.append(_event(name, about | progress, step.number))
-            self.after = step.number
-        if status not in ACTIVE and len(steps) < PAGE:
-            self.ended = True
-            events.append(_event("end", {"status": status}))
-        return "".join(events)
-
-    def pulse(self) -> str:
+    def _pulse(self) -> str:
         """A heartbeat, if it has been quiet. It goes by this clock, whatever the worker is busy with."""
         if time.monotonic() - self.spoke < self.heartbeat:
             return ""
-        self.spoke = time.monotonic()
         return _event("heartbeat", {"status": self.status, "at": timezone.now().isoformat()})
 
 
 def stream(feed: Feed) -> Iterator[str]:
     """For WSGI, where each response has a thread of its own anyway."""
     while feed.open:
-        if feed.behind(head := heads([feed.run_id])[feed.run_id]):
-            yield feed.catch_up(head)
-            continue
-        if pulse := feed.pulse():
-            yield pulse
-        time.sleep(POLL_SECONDS)
+        if text := feed.news(heads([feed.run_id])[feed.run_id]):
+            yield text
+        if feed.open and not feed.behind:
+            time.sleep(POLL_SECONDS)
 
 
 class _Watcher:
-    """Every stream of an ASGI process shares this one thread, its connection, and one query a poll."""
+    """Every stream of an ASGI process shares this one thread and its connection.
+
+    A poll is one query, and one more for each run that has moved on. A stream with nothing to send is never woken.
+    """
 
     def __init__(self) -> None:
-        self.thread = ThreadPoolExecutor(1, thread_name_prefix="inkover-events")
-        self.watched: Counter[int] = Counter()
-        self.poll: Future[dict[int, Head]] | None = None
-        self.polled = 0.0
+        self.waiting: dict[Feed, Future[str]] = {}
+        self.streams, self.running = 0, False
+        self.lock, self.hurry = threading.Lock(), threading.Event()
 
-    def submit(self, query: Callable[..., Any], *args: Any) -> Future[Any]:
-        def work() -> Any:
-            try:
-                return query(*args)
-            except Error:
-                connection.close()
-                raise
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        with self.lock:
+            self.streams += 1
+            if not self.running:
+                threading.Thread(target=self._work, name="inkover-events", daemon=True).start()
+                self.running = True
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.streams -= 1
+                if not self.streams:
+                    self.hurry.set()
 
-        return self.thread.submit(work)
+    async def news(self, feed: Feed) -> str:
+        future: Future[str] = Future()
+        with self.lock:
+            self.waiting[feed] = future
+        if feed.behind:
+            self.hurry.set()
+        return await asyncio.wrap_future(future)
 
-    async def head(self, run_id: int) -> Head | None:
-        if self.poll is None or (self.poll.done() and time.monotonic() - self.polled >= POLL_SECONDS):
-            self.poll, self.polled = self.submit(heads, list(self.watched)), time.monotonic()
-        return (await asyncio.shield(asyncio.wrap_future(self.poll))).get(run_id)
+    def _work(self) -> None:
+        while True:
+            self.hurry.wait(POLL_SECONDS)
+            self.hurry.clear()
+            with self.lock:
+                waiting, self.waiting = self.waiting, {}
+                if not self.streams:
+                    self.running = False
+                    break
+            quiet = self._poll({feed: future for feed, future in waiting.items() if not future.cancelled()})
+            with self.lock:
+                self.waiting |= quiet
+        connection.close()
 
-    def leave(self, run_id: int) -> None:
-        self.watched -= Counter([run_id])
-        if not self.watched:
-            self.poll = None
-            self.thread.submit(connections.close_all)
+    def _poll(self, waiting: dict[Feed, Future[str]]) -> dict[Feed, Future[str]]:
+        """Gives those that have to wait on."""
+        try:
+            found, read = heads([feed.run_id for feed in waiting]) if waiting else {}, cache(_page)
+            news = {feed: feed.news(found[feed.run_id], read) for feed in waiting}
+        except Exception as error:
+            logger.warning("%s event streams end, and their clients will reconnect: %r", len(waiting), error)
+            connection.close()
+            news = dict.fromkeys(waiting, "")
+            for feed in waiting:
+                feed.ended = True
+        for feed, text in news.items():
+            if (text or not feed.open) and (future := waiting.pop(feed)).set_running_or_notify_cancel():
+                future.set_result(text)
+        return waiting
 
 
 _watcher = _Watcher()
@@ -129,14 +172,7 @@ async def _free_request_thread() -> None:
 
 async def astream(feed: Feed) -> AsyncIterator[str]:
     await _free_request_thread()
-    _watcher.watched[feed.run_id] += 1
-    try:
+    with _watcher.watching():
         while feed.open:
-            if (head := await _watcher.head(feed.run_id)) and feed.behind(head):
-                yield await asyncio.wrap_future(_watcher.submit(feed.catch_up, head))
-                continue
-            if pulse := feed.pulse():
-                yield pulse
-            await asyncio.sleep(POLL_SECONDS)
-    finally:
-        _watcher.leave(feed.run_id)
+            if text := await _watcher.news(feed):
+                yield text

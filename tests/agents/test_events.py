@@ -1,6 +1,7 @@
 import json
 import socket
 import threading
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from urllib.request import Request, urlopen
 
@@ -10,6 +11,7 @@ from django.core.asgi import get_asgi_application
 from django.db import connection
 
 from inkover import api
+from inkover_agents import events
 from inkover_staging import sql
 from inkover_staging.tokens import create_token
 from tests.model_server import call, say
@@ -98,3 +100,13 @@ def test_only_members_get_the_stream(client, define, editor, outsider):
     assert client.get(url, headers={"Accept": "text/event-stream"}).status_code == 404
     client.force_login(editor)
     assert client.get(url, headers={"Last-Event-ID": "x"}).status_code == 400
+
+
+def test_streams_at_one_place_share_their_queries(model, run, django_assert_num_queries):
+    done = run()
+    waiting = {events.Feed(done.pk, 0, heartbeat=5): Future() for _ in range(20)}
+    futures = list(waiting.values())
+    with django_assert_num_queries(2):
+        assert events._Watcher()._poll(waiting) == {}
+    [text] = {future.result() for future in futures}
+    assert [name for name, _, _ in parse(text.encode().splitlines())] == ["prompt", "model", "end"]

@@ -6,13 +6,9 @@ from typing import Any
 from inkover_agents.runtime.replies import Request
 from inkover_agents.text import as_text
 
-_MEDIA = ("image", "image_url", "file", "document")
-
 
 def _bytes(message: Any) -> int:
     """No tokenizer makes more than one token of a byte, and JSON's own marks outweigh those of a chat template."""
-    if isinstance(parts := message.get("content"), list):  # A picture costs by its size, which its sender estimates.
-        message = message | {"content": [p for p in parts if not (isinstance(p, dict) and p.get("type") in _MEDIA)]}
     return len(as_text(message).encode())
 
 

@@ -64,7 +64,7 @@ def _ids(rows: QuerySet[Any], field: str = "pk") -> set[int]:
 def _scrub_what_people_typed(organization: Organization, traces: Traces) -> None:
     conversations = models.Conversation.objects.filter(agent__organization=organization)
     traces.scrub(organization.runs.all(), "input", "reason", "options")
-    traces.scrub(conversations, "title")
+    traces.scrub(conversations, "title", "seen")
     traces.scrub(models.ChatMessage.objects.filter(conversation__in=conversations), "text")
     traces.scrub(models.Memory.objects.filter(conversation__in=conversations), "state")
     traces.scrub(models.CaseResult.objects.filter(run__organization=organization), "detail")

@@ -1,14 +1,17 @@
 """A marker is planted wherever a value can go, and then looked for in every cell of every table."""
 
+import io
 from contextlib import suppress
 
 import pytest
 import zstandard
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError, call_command
 from django.db import connection
 
 from inkover import api
 from inkover_agents import outbox
+from inkover_agents.drafts import verbs as drafts
 from inkover_agents.models import Step
 from inkover_approvals import jobs
 from inkover_audit.models import Event
@@ -18,8 +21,9 @@ from inkover_staging.traces import Traces
 from tests.interfaces.conftest import as_person
 from tests.model_server import call, say
 from tests.shop.models import Product
+from tests.sources import feeding
 from tests.table_runs import cleaner
-from tests.verbs import approved, live, staged, update
+from tests.verbs import approved, delete, live, staged, update
 
 MARKER = "zyxwv"
 FIRST, SECOND, PROPOSED, TYPED = (f'Zoë "{MARKER}" {word}' for word in ("Adler", "Berg", "Cole", "Dunn"))
@@ -122,3 +126,17 @@ def test_values_are_found_as_whole_words_and_long_ones_by_their_beginning():
     long = "a long story " * 10
     traces = Traces(["Adler", "1+1 (x)", long])
     assert traces.without(f"ADLER, Sadler, 1+1 (x): {long[:70]}…") == "[erased], Sadler, [erased]: [erased]"
+
+
+def test_feed_reports_drafts_and_a_deleted_records_documents_go_too(editor, admin_user):
+    person = Product.objects.create(name=FIRST, sku="A-1")
+    feeding.feed(editor, f"sku;name\nB-2;Is {FIRST}\n")
+    api.upload_feed_file(io.BytesIO(b"sku\n"), name="prices.csv", actor=editor)
+    letter = SimpleUploadedFile(f"{FIRST}.txt", f"Dear {FIRST}, hello.".encode())
+    api.upload_documents([letter], dataset="products", key=person.pk, actor=editor)
+    drafts.patch_draft(drafts.open_draft(actor=editor), {"instructions": f"Mind {FIRST}."}, actor=editor)
+    assert {table.rpartition("_")[2] for table in tables_with_marker()} >= {"feedrow", "documentfile", "draft"}
+    assert "inkover_staging_documentpage.text" in api.erase("products", person.pk, actor=admin_user).left
+
+    approved(editor, "products", delete(person))
+    assert api.erase("products", person.pk, actor=admin_user).left == {} and tables_with_marker() == set()

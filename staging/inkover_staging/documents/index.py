@@ -31,6 +31,12 @@ def install(*, using: str, **kwargs: Any) -> None:
                 cursor.execute(statement)
 
 
+def compact() -> None:
+    """FTS5 keeps a deleted page's terms until it next merges."""
+    if not sql.on_postgres():
+        sql.execute(f"INSERT INTO {INDEX} ({INDEX}) VALUES ('optimize')")
+
+
 def matching(terms: Collection[str], shelves: Collection[str], limit: int) -> list[int]:
     """Pages on one of the shelves that have all the terms. Ranking in the database would visit every match."""
     if sql.on_postgres():

@@ -10,9 +10,11 @@ from django.dispatch import receiver
 
 from inkover_audit.log import Actor, EventType, attribution
 from inkover_staging import sql
-from inkover_staging.documents import formats, terms
+from inkover_staging.datasets import BoundDataset
+from inkover_staging.documents import formats, index, terms
 from inkover_staging.models import Dataset, Document, DocumentFile, DocumentPage
-from inkover_staging.signals import dataset_deleted
+from inkover_staging.signals import dataset_deleted, record_erased
+from inkover_staging.traces import Traces
 
 ADDED = EventType("document.added", "Added a document")
 DELETED = EventType("document.deleted", "Deleted a document")
@@ -81,6 +83,17 @@ def remove(document: Document, actor: Actor) -> None:
 def remove_attachments(*, dataset: Dataset, **kwargs: Any) -> None:
     for document in Document.objects.filter(dataset=dataset):
         remove(document, "Inkover")
+
+
+@receiver(record_erased)
+def remove_orphans(*, dataset: BoundDataset, key: str, traces: Traces, **kwargs: Any) -> None:
+    """While a record exists, its documents are live data. Once it is gone, they are history."""
+    if not dataset.shape.read([key], ()):
+        attached = Document.objects.filter(dataset__table=dataset.row.table_id, key=key)
+        traces.count(attached, len(attached))
+        for document in attached:
+            remove(document, "Inkover")
+    index.compact()
 
 
 def record(event: EventType, document: Document, actor: Actor) -> None:

@@ -29,3 +29,8 @@ instructions: |
   - limits.steps, limits.tokens, limits.seconds, limits.changes, and limits.cost in US dollars.
   - schedule.cron, like "0 2 * * *", or schedule.every, like "6 hours". Also schedule.timezone and schedule.input.
   Write a dot that is part of a name as \. in a path.
+
+  For example, to have the column size of a dataset shirts cleaned each night, call patch_draft with
+  {"changes": [{"path": "name", "value": "tidy-sizes"}, {"path": "instructions", "value": "Write size as S, M or L."},
+  {"path": "datasets.shirts.write", "value": ["size"]}, {"path": "workflow.tidy.each", "value": "shirts"},
+  {"path": "schedule.cron", "value": "0 2 * * *"}]}

@@ -63,6 +63,8 @@ def _refuse_wholesale(path: Path, now: Any, value: Any, saved: Any, *, editing: 
 
 
 def _replaced(path: Path, now: Any, old: str, new: Any) -> str:
+    if now is MISSING:
+        raise InvalidInput(f"The draft has no {paths.spell(path)}, so nothing there can be replaced. Use the op set.")
     if not (isinstance(now, str) and old and isinstance(new, str)):
         raise InvalidInput(f"{paths.spell(path)}: replace needs a path that holds text, and both `old` and `value`.")
     if (times := now.count(old)) != 1:

@@ -22,7 +22,10 @@
   async function fetchPage(more = {}) {
     const query = new URLSearchParams({ ...Object.fromEntries(new URLSearchParams(location.search)), q: byId("chat-search").value, ...more });
     const response = await fetch(`${location.pathname}?${query}`).catch(() => null);
-    if (!response?.ok || response.redirected) throw new Error(response ? "Reload the page." : "The server did not answer.");
+    if (!response?.ok || response.redirected) {
+      const passing = !response || response.status >= 500;
+      throw Object.assign(new Error(passing ? "The server did not answer." : "This page is out of date. Reload it."), { passing });
+    }
     return new DOMParser().parseFromString(await response.text(), "text/html");
   }
 
@@ -43,7 +46,7 @@
     settle();
     document.dispatchEvent(new CustomEvent("inkover:turn", { detail: { page } }));
   }
-  const refreshSoon = paced(() => refresh().catch(() => setTimeout(refreshSoon, 3000)), 300);
+  const refreshSoon = paced(() => refresh().catch((error) => (error.passing ? setTimeout(refreshSoon, 3000) : complain(error.message))), 300);
 
   function settle() {
     if (scroller) turns.follow(refreshSoon);
@@ -158,6 +161,11 @@
     const button = target.closest("[data-do]");
     if (button) verbs[button.dataset.do]?.(button);
   });
+  // The list lies over the chat on a narrow page.
+  byId("chat-side").addEventListener("keydown", ({ key }) => {
+    const toggle = document.querySelector('[data-do="list"][aria-expanded="true"]');
+    if (key === "Escape" && toggle) verbs.list(toggle), toggle.focus();
+  });
   byId("chat-search").addEventListener("input", refreshSoon);
   // A review in another tab, or on the page that Back has left, changes what a turn shows.
   addEventListener("pageshow", ({ persisted }) => persisted && refreshSoon());
@@ -182,5 +190,4 @@
   }
   settle();
   if (scroller) scroller.scrollTop = scroller.scrollHeight;
-  chat.ready = "";
 })();

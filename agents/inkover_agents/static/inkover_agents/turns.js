@@ -13,6 +13,7 @@
     const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 60;
     change();
     if (atEnd) scroller.scrollTop = scroller.scrollHeight;
+    return atEnd;
   }
 
   function draw(turn, name, { label, agent, narration, todos }) {
@@ -72,14 +73,18 @@
     old.replaceWith(fresh);
   }
 
+  // A long answer is shown from its start.
   function merge(page) {
-    staying(() => {
+    const going = active();
+    const atEnd = staying(() => {
       for (const fresh of page.querySelectorAll(".chat-turn")) {
         const old = document.getElementById(fresh.id);
         if (old) replace(old, fresh);
         else list.append(fresh);
       }
     });
+    const answer = atEnd && going && document.querySelector(`#${going.id} .chat-answer`);
+    if (answer) scroller.scrollTop = Math.min(scroller.scrollTop, answer.offsetTop - 8);
   }
 
   function prepend(page) {

@@ -30,7 +30,7 @@ from inkover import api
 from tests.model_server import ModelServer, call
 
 ANSWER = "I renamed **one** record.\n\n" + "- A line that explains what I found, with `code` in it.\n" * 8
-AGENT = {"name": "tidy", "instructions": "Be tidy.", "datasets": {"ours": {"write": ["name"]}}}
+AGENT = {"name": "tidy", "instructions": "Be tidy.", "datasets": {"set-based": {"write": ["name"]}}}
 
 
 def reply(request):
@@ -106,9 +106,8 @@ def main():
                 figures = measure(chats, client, context.new_page(), options.rounds)
             server.shutdown()
             connections.close_all()
-    print(
-        f"| opened through | 10 turns | {options.turns} turns, {options.files} files | ratio |\n| --- | --- | --- | --- |"
-    )
+    print(f"| opened through | 10 turns | {options.turns} turns, {options.files} files | ratio |")
+    print("| --- | --- | --- | --- |")
     for name, (short, long) in figures.items():
         print(f"| {name} | {short:.1f} ms | {long:.1f} ms | {long / short:.2f} |")
 

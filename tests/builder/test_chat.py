@@ -15,6 +15,7 @@ from tests.agents.conftest import results
 from tests.interfaces.conftest import as_person
 from tests.model_server import call
 from tests.shop.models import Product
+from tests.sources import files as papers
 from tests.verbs import update
 
 pytestmark = pytest.mark.builder
@@ -69,6 +70,10 @@ def test_not_even_an_owner_reads_someone_elses_conversation(chat, owner, client)
     "name, content, cause",
     [
         ("photo.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "photo.png"),
+        ("cut.pdf", b"%PDF-1.7 and no more", "damaged"),
+        ("prices.xlsx", b"PK\x03\x04 and so on", "imported as a dataset"),
+        ("scan.pdf", papers.pdf([papers.SCAN]), "only pictures"),
+        ("old.csv", "Café Müller".encode("cp1252"), "save it as UTF-8"),
         ("empty.txt", b" \n", "no text"),
         ("long.txt", b"x " * 500_001, "1,000,000 characters"),
         ("huge.txt", b"x" * (files.MAX_BYTES + 1), "20 MB"),
@@ -82,9 +87,17 @@ def test_an_attachment_that_will_not_do_says_why(chat, name, content, cause):
     assert not chat.files.exists()
 
 
+def test_a_pdf_and_a_docx_reach_the_agent_as_text(model, chat, editor):
+    attach(chat, "terms.pdf", papers.pdf([papers.SCAN, "Payment is due in 30 days."]))
+    attach(chat, "Letter.DOCX", papers.docx(["Dear Ada,", "the lamp is brass."]))
+    model.script(call("read_file", file_path="/terms.pdf.txt") + call("read_file", file_path="/Letter.DOCX.txt"), "So.")
+    terms, letter = results(api.take_turn(chat, "", actor=editor, wait=True))
+    assert "[Page 1: a scan" in terms and "due in 30 days" in terms and "the lamp is brass." in letter
+
+
 def test_an_attachment_replaces_nothing_and_stays_in_the_workspace(chat, monkeypatch):
-    names = ["a.txt", "a.txt", "../../b.md", "C:\\Users\\c.CSV", "d.pdf"]
-    assert [attach(chat, name).path for name in names] == ["/a.txt", "/a (2).txt", "/b.md", "/c.CSV", "/d.pdf.txt"]
+    names = ["a.txt", "a.txt", "../../b.md", "C:\\Users\\c.CSV", "d.png"]
+    assert [attach(chat, name).path for name in names] == ["/a.txt", "/a (2).txt", "/b.md", "/c.CSV", "/d.png.txt"]
     monkeypatch.setattr(WorkspaceFile, "MOST", 5)
     with pytest.raises(api.InkoverError, match="Remove one first"):
         attach(chat)

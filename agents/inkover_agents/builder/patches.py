@@ -1,6 +1,6 @@
 """What a Builder's patch may do to a draft: change the places that it names, and no others. No database is needed."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from typing import Any
 
@@ -30,8 +30,10 @@ OPERATION = closed(
 )
 
 
-def apply(document: Document, operations: list[dict[str, Any]], *, saved: Document, tools: list[str]) -> Document:
-    """`saved` is the agent as it is saved, if it is. `tools` are those that it has while it names none."""
+def apply(
+    document: Document, operations: list[dict[str, Any]], *, saved: Document, tools: Callable[[Document], list[str]]
+) -> Document:
+    """`saved` is the agent as it is saved, if it is. `tools` gives those that a draft has if it names none."""
     for operation in operations:
         path, op, value = paths.parse(operation["path"]), operation.get("op") or "set", operation.get("value")
         now = paths.get(document, path)
@@ -40,7 +42,9 @@ def apply(document: Document, operations: list[dict[str, Any]], *, saved: Docume
         elif op == "replace":
             value = _replaced(path, now, operation.get("old") or "", value)
         elif op == "add" or value is not None:
-            value = _with(path, _implied(path, now, tools), value, add=op == "add")
+            now = tools(document) if now is MISSING and path == ("tools",) else now
+            _refuse_implied(path, now)
+            value = _with(path, now, value, add=op == "add")
         document = patched(document, {paths.spell(path): value})
     return document
 
@@ -72,13 +76,10 @@ def _replaced(path: Path, now: Any, old: str, new: Any) -> str:
     return now.replace(old, new)
 
 
-def _implied(path: Path, now: Any, tools: list[str]) -> Any:
+def _refuse_implied(path: Path, now: Any) -> None:
     """Some lists mean more when they are left out than when they are empty, so one added item would take the rest."""
-    if now is MISSING and path == ("tools",):
-        return tools
     if now is MISSING and (path[-1] == "read" or (path[0], path[-1]) == ("workflow", "write")):
         raise InvalidInput(f"{paths.spell(path)} is left out, which means every field. To narrow it, set it.")
-    return now
 
 
 def _with(path: Path, now: Any, value: Any, *, add: bool) -> Any:

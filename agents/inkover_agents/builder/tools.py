@@ -1,18 +1,19 @@
 """The Builder's three tools. No other agent can name them, and none of them saves or reads a record."""
 
-from contextlib import suppress
+from functools import partial
 from typing import Any
 
+from inkover_agents import blueprints
 from inkover_agents.builder import patches
 from inkover_agents.drafts import catalog, merging, verbs
-from inkover_agents.drafts.paths import spell
+from inkover_agents.drafts.paths import Document, spell
 from inkover_agents.drafts.problems import problems_of, sound_parts
-from inkover_agents.models import Conversation, Draft, Run
+from inkover_agents.models import Conversation, Run
 from inkover_agents.schemas import closed
 from inkover_agents.tools import catalog as registry
 from inkover_agents.tools.base import Call, Result, Tool
-from inkover_staging.datasets import datasets_in
 from inkover_staging.errors import Conflict, InvalidInput
+from inkover_staging.models import Organization
 
 RESULTS = 15
 ASK = "ask_question"
@@ -55,7 +56,9 @@ def patch_draft(call: Call) -> dict[str, Any]:
         raise Conflict("The person has discarded this draft.")
     with verbs.held(conversation.draft_id, actor) as draft:  # The lock lasts until this call's step is logged.
         before, saved = draft.document, draft.base_document if draft.agent else {}
-    after = patches.apply(before, call.arguments["changes"], saved=saved, tools=_default_tools(draft))
+    after = patches.apply(
+        before, call.arguments["changes"], saved=saved, tools=partial(_usual_tools, draft.organization)
+    )
     changes = merging.diff(before, after)
     patches.refuse_overwriting(changes, merging.diff(conversation.seen, before))
     sections = {change.place[0]: after.get(change.place[0]) for change in changes}
@@ -65,11 +68,9 @@ def patch_draft(call: Call) -> dict[str, Any]:
     return {"changed": [change.path for change in changes], "still_to_do": problems, "note": UNSAVED}
 
 
-def _default_tools(draft: Draft) -> list[str]:
-    known, named = datasets_in(draft.organization), sound_parts(draft.document).get("datasets", {})
-    with suppress(InvalidInput):
-        known = {name: known[name].narrowed(**rights or {}) for name, rights in named.items() if name in known}
-    return list(registry.resolve(None, known, draft.organization))
+def _usual_tools(organization: Organization, document: Document) -> list[str]:
+    rights = {name: part for name, part in sound_parts(document).items() if name in ("datasets", "documents")}
+    return list(blueprints.draw({"name": "It", "instructions": "It", **rights}, organization).tools)
 
 
 def _text(longest: int) -> dict[str, Any]:

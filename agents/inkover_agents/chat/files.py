@@ -1,6 +1,8 @@
 """Attachments. Each becomes a text file in its conversation's workspace; the upload itself is not kept."""
 
 import json
+from collections.abc import Generator
+from contextlib import closing, suppress
 from itertools import count
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import IO
@@ -12,11 +14,14 @@ from inkover_agents.chat.conversations import require_own
 from inkover_agents.models import Agent, Conversation, WorkspaceFile
 from inkover_agents.tools.abilities import ATTACHMENTS
 from inkover_audit.log import Actor
-from inkover_staging.errors import InvalidInput, LimitReached, NotFound
+from inkover_staging.documents import formats
+from inkover_staging.errors import InkoverError, InvalidInput, LimitReached, NotFound
 from inkover_staging.models import Role
+from inkover_staging.tables.files import ZIP
 
 MAX_BYTES = 20_000_000
 MAX_NAME_LENGTH = 200
+SCANNED = ": a scan, whose text could not be read"
 # The file tools take some other endings, such as .pdf, for media. Those get .txt added.
 _TEXT_ENDINGS = {".txt", ".md", ".csv", ".tsv", ".json", ".jsonl", ".yaml", ".yml", ".xml", ".html", ".log"}
 
@@ -68,18 +73,42 @@ def _require_reader(agent: Agent) -> None:
 def _text_of(file: IO[bytes], name: str) -> str:
     check_size(len(content := file.read(MAX_BYTES + 1)))
     try:
-        text = content.decode(json.detect_encoding(content))
-    except UnicodeError:
-        text = "\0"
-    if "\0" in text:
-        raise InvalidInput(f"{name} is not text in UTF-8 or UTF-16.")
+        text = _read(content, name)
+    except (formats.Unreadable, InkoverError) as error:
+        raise InvalidInput(f"{name} cannot be read. {error}") from None
     if not text.strip():
-        raise InvalidInput(f"{name} holds no text.")
+        raise InvalidInput(f"{name} holds no text, or only pictures of text.")
     if len(text) > WorkspaceFile.MAX_CHARACTERS:
         raise LimitReached(
             f"{name} has over {WorkspaceFile.MAX_CHARACTERS:,} characters. Import a large table as a dataset instead."
         )
     return text
+
+
+def _read(content: bytes, name: str) -> str:
+    if content.startswith(b"%PDF-") or name.lower().endswith(".pdf"):
+        pages = _within_limit(formats.pages_of("pdf", content))
+        marked = (f"[Page {number}{SCANNED * page.scanned}]\n{page.text}" for number, page in enumerate(pages, 1))
+        return "\n\n".join(marked) if any(page.text.strip() for page in pages) else ""
+    if name.lower().endswith(".docx"):
+        return "\n".join(page.text for page in _within_limit(formats.pages_of("docx", content)))
+    if content.startswith(ZIP):
+        raise InvalidInput("It is a workbook or an archive. A workbook is imported as a dataset, or saved as CSV.")
+    with suppress(UnicodeError):  # A guess at another encoding would garble names without a word.
+        if "\0" not in (text := content.decode(json.detect_encoding(content))):
+            return text
+    raise InvalidInput("It is no PDF, DOCX or Unicode text. If it is text, save it as UTF-8.")
+
+
+def _within_limit(pages: Generator[formats.Page, None, None]) -> list[formats.Page]:
+    """Reading stops at the first page that is too much."""
+    read, size = [], 0
+    with closing(pages):
+        for page in pages:
+            read.append(page)
+            if (size := size + len(page.text)) > WorkspaceFile.MAX_CHARACTERS:
+                break
+    return read
 
 
 def _free_path(name: str, taken: set[str]) -> str:

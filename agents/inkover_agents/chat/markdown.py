@@ -9,7 +9,7 @@ from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
 
 # Longer text is shown as it is, since some input takes a parser far more than linear time.
-MAX_CHARACTERS = 100_000
+MAX_CHARACTERS = 50_000
 _SAFE_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
 
 

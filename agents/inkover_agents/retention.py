@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 from django.dispatch import receiver
 from django.utils import timezone
 
+from inkover_agents.feeds import reports
 from inkover_agents.models import ACTIVE, Memory, Run, Step, WorkspaceFile
 from inkover_audit.log import Actor, EventType
 from inkover_staging import access, pulses, sql
@@ -46,6 +47,7 @@ def _prune(organization: Organization, days: int, actor: Actor | str) -> int:
         for some in sql.batched(sorted(spare), STEPS_AT_ONCE):
             total += _clear(organization, Step.objects.filter(sql.Among("id", some)), days, actor)
         WorkspaceFile.objects.filter(run__in=idle).delete()
+        reports.forget(runs)
         runs.exclude(pk__in=steps.values("run")).update(pruned_at=timezone.now())
     return total
 

@@ -7,12 +7,15 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from inkover import api
+from inkover_agents import retention
+from inkover_agents.drafts.verbs import open_draft
 from inkover_agents.endings import Draining
 from inkover_agents.feeds import reports, running
 from inkover_agents.models import FeedRow, Run
 from inkover_agents.runtime import runner
 from inkover_agents.schedules import firing
 from inkover_staging import registry
+from tests.builder.drafting import tried
 from tests.interfaces.conftest import as_person
 from tests.model_server import call
 from tests.shop.models import Account, Category, Country, Product, Rate, Tag
@@ -222,6 +225,8 @@ def test_a_table_stage_follows_on_the_records_that_changed(products, editor, mod
     assert json.loads(asked.last) == {"price": "10.00", "status": "draft", "feed": {"price": "25.00"}}
     assert set(run.changeset.proposals.values_list("key", flat=True)) == {str(products[1].pk)}
     assert staged(run) == [("price", "25.00"), ("status", "live")]
+    trial = tried(open_draft(run.agent, actor=editor))
+    assert [(item["field"], item["value"]) for item in trial.items] == staged(run)
 
 
 def test_a_tool_loop_follows_on_the_unmatched_rows(products, editor, model):
@@ -253,7 +258,9 @@ def test_uploading_on_the_agents_page_and_trying_a_sample(products, editor, clie
     assert staged(api.start_run(agent, actor=editor, wait=True, sample=1)) == [("price", "12.00")]
 
 
-def test_an_erasure_reaches_the_report(products, editor, django_user_model):
+def test_retention_and_an_erasure_reach_the_report(products, editor, owner, django_user_model):
+    feed(editor, "sku,price\nZ-9,11")
+    retention.prune_runs(days=0, actor=owner)
     run = feed(editor, "sku,price,stock\nA-1,11,many")
     assert reports.rows(run).count() == 1
     api.erase("products", products[0].pk, actor=django_user_model.objects.create_superuser("root"))

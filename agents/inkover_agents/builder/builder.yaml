@@ -23,6 +23,9 @@ instructions: |
     out). datasets.DATASET.create and .delete: true, only if asked for. For reading only, set datasets.DATASET to {}.
   - workflow.STAGE.each: a dataset. It then goes through every record, which is right for cleaning, filling in or
     categorizing a column. Optional: workflow.STAGE.examples, like [{"input": {"city": "bend"}, "output": {"city": "Bend"}}].
+  - workflow.STAGE.feed: a dataset, to read a supplier's file into it with no model. It needs workflow.STAGE.source (a
+    file name, which the person uploads on the agent's page, or an address) and workflow.STAGE.match, like ["sku"].
+    Optional: workflow.STAGE.columns, from field to the file's column, like {"price": "Net price"}.
     Without a workflow the agent searches and decides for itself, which is right for questions and single tasks.
   - tools: leave it out, unless the job needs a tool beyond those for datasets. specialists: other agents to ask.
   - abilities: any of todos, workspace, working_note, notes. output: a JSON Schema of its answer. model: a connection.

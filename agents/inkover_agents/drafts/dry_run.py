@@ -12,7 +12,7 @@ from inkover_agents.text import shorten
 from inkover_staging import readings
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.fence import bookkeeping
-from inkover_staging.models import Op, Proposal
+from inkover_staging.models import Op, Proposal, Status
 from inkover_staging.stager import Outcome
 
 # The label of the steps that hold what it would propose.
@@ -56,6 +56,12 @@ class DryRun(RunContext):
                 self.log(StepKind.STAGE, WOULD_PROPOSE, {"items": items, "count": len(notable)})
         return result
 
+    def staged_by(self, steps: list[int], keys: list[str] | None = None) -> list[tuple[str, str, str | None]]:
+        noted = self.run.steps.filter(label=WOULD_PROPOSE).exclude(data=None).order_by("number")
+        items = [item for step in noted for item in step.data["items"] if item.get("step") in steps]
+        queued = [item for item in items if (item["op"], item["status"]) == (Op.UPDATE, Status.PENDING)]
+        return [(item["key"], item["field"], item["value"]) for item in queued if keys is None or item["key"] in keys]
+
     def _items(self, dataset: BoundDataset | None, outcomes: list[Outcome], proposals: list[Proposal]) -> list[Any]:
         live = self._live(dataset, {proposal.key for proposal in proposals if proposal.op != Op.CREATE})
         name = dataset.name if dataset else ""
@@ -69,6 +75,7 @@ class DryRun(RunContext):
                 "live": live.get(proposal.key, {}).get(proposal.field),
                 "value": proposal.value,
                 "reason": proposal.reason,
+                "step": proposal.step,
                 "about": _about(dataset, live.get(proposal.key, {})),
             }
             for proposal in proposals

@@ -1,8 +1,7 @@
-"""What came of a run's feeds: the rows that were left out, and the records that were touched."""
+"""What came of a run's feeds: the rows that were left out, wholly or in part."""
 
 import csv
 import io
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -12,8 +11,6 @@ from django.dispatch import receiver
 from inkover_agents.models import FeedRow, Intake, Run
 from inkover_agents.text import as_text
 from inkover_staging import sql
-from inkover_staging.datasets import BoundDataset
-from inkover_staging.models import Op, Proposal, Status
 from inkover_staging.signals import record_erased
 from inkover_staging.tables import formulas
 
@@ -62,20 +59,9 @@ def _lines(table: list[list[str]]) -> str:
     return text.getvalue()
 
 
-def proposals(run: Run, stage: str) -> QuerySet[Proposal]:
-    """The new values that this feed stage has put before reviewers, whatever has become of them since."""
-    steps = list(run.intakes.filter(stage=stage).values_list("step", flat=True))
-    return run.changeset.proposals.filter(step__in=steps, op=Op.UPDATE).exclude(status=Status.OVERRULED)
-
-
-def proposed(run: Run, stage: str, dataset: BoundDataset, keys: list[str]) -> list[dict[str, Any]]:
-    """For each of these records, the feed's values in the fields that the dataset shows."""
-    found: dict[str, dict[str, Any]] = defaultdict(dict)
-    own = proposals(run, stage).filter(sql.Among("key", keys), table=dataset.row.table_id).order_by("pk")
-    for key, name, text in own.values_list("key", "field", "value"):
-        if name in dataset.columns:
-            found[key][name] = dataset.columns[name].to_json(text)
-    return [found[key] for key in keys]
+def steps_of(run: Run, stage: str) -> list[int]:
+    """Those that this feed stage's proposals name: one for each visit."""
+    return list(run.intakes.filter(stage=stage).values_list("step", flat=True))
 
 
 def forget(runs: QuerySet[Run]) -> None:

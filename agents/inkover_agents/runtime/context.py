@@ -30,7 +30,7 @@ from inkover_staging.datasets import BoundDataset
 from inkover_staging.documents.library import Library
 from inkover_staging.errors import ChangesetClosed, InvalidInput, LimitReached
 from inkover_staging.fence import bookkeeping
-from inkover_staging.models import Changeset
+from inkover_staging.models import Changeset, Op, Status
 from inkover_staging.stager import Outcome
 
 if TYPE_CHECKING:
@@ -182,6 +182,13 @@ class RunContext:
             else:
                 allowed.append(change)
         return self._staging(stage.stage, bound, allowed, step=step) + refused
+
+    def staged_by(self, steps: list[int], keys: list[str] | None = None) -> Iterable[tuple[str, str, str | None]]:
+        """The key, field and value of each update that these steps put before reviewers, oldest first."""
+        found = self.changeset.proposals.filter(step__in=steps, op=Op.UPDATE).exclude(status=Status.OVERRULED)
+        if keys is not None:
+            found = found.filter(sql.Among("key", keys))
+        return found.order_by("pk").values_list("key", "field", "value").iterator()
 
     def stage_action(self, tool: str, arguments: dict[str, Any], *, confidence: Any, **more: Any) -> Outcome:
         if doubt := self.doubt(confidence, "An outside action"):

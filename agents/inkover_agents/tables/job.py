@@ -74,7 +74,11 @@ class Job:
         return found
 
     def _by_feed(self, stage: str, records: list[Record]) -> list[Any]:
-        return reports.proposed(self.context.run, stage, self.dataset, [record.key_text for record in records])
+        found: dict[str, Shown] = {record.key_text: {} for record in records}
+        for key, name, text in self.context.staged_by(reports.steps_of(self.context.run, stage), list(found)):
+            if name in self.dataset.columns:
+                found[key][name] = self.dataset.columns[name].to_json(text)
+        return list(found.values())
 
     def _by_code(self, name: str, lookup: dict[str, str], records: list[Record]) -> list[Any]:
         with fenced(read_only=True):

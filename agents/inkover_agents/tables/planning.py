@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from typing import Any
 
 from django.db import transaction
 
@@ -50,12 +49,12 @@ class Planner:
         job = self.job
         if "retry" in self.options:
             tried = Errand.objects.filter(within__run=self.options["retry"], within__stage=job.name)
-            chosen: Any = tried.filter(within__table=job.dataset.row.table_id).exclude(error=None)
-        elif "changed_by" in job.stage:
-            chosen = reports.proposals(job.context.run, job.stage["changed_by"])
-        else:
-            return None
-        return sorted(set(chosen.values_list("key", flat=True)))
+            failed = tried.filter(within__table=job.dataset.row.table_id).exclude(error=None)
+            return sorted(set(failed.values_list("key", flat=True)))
+        if "changed_by" in job.stage:
+            steps = reports.steps_of(job.context.run, job.stage["changed_by"])
+            return sorted({key for key, _, _ in job.context.staged_by(steps)})
+        return None
 
     def _take(self, page: list[Record], token: int) -> None:
         job, row = self.job, self.row

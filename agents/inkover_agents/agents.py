@@ -40,7 +40,7 @@ def save_agent(
         changesets.tick(organization.pk)  # Saves take turns, so two of them cannot make a cycle together.
         blueprints.draw(written, organization)
         agent = Agent.objects.filter(organization=organization, name=written["name"]).first()
-        if agent and based_on is not None:
+        if agent and based_on is not None and json.dumps(newest_of(agent).definition) != json.dumps(written):
             _refuse_overwriting(agent, based_on, actor)
         if agent and json.dumps(agent.version.definition) == json.dumps(written):
             return agent
@@ -86,7 +86,8 @@ def _refuse_overwriting(agent: Agent, based_on: int, actor: Actor) -> None:
     """A version that waits is someone's work too. Only they may pass over it."""
     newest = newest_of(agent)
     if based_on != newest.number and (based_on, actor.pk) != (agent.version.number, newest.actor_id):
-        raise Conflict(f"{newest.actor_name} has saved version {newest.number} of {agent}, which this would overwrite.")
+        said = f"{newest.actor_name} has saved version {newest.number} of {agent}, which this would overwrite."
+        raise Conflict(said + " To change it, give its number as based_on." * (based_on == 0))
 
 
 def find_agent(

@@ -34,7 +34,7 @@ class VersionSerializer(Shown):
 
 class Saving(Body):
     definition = serializers.DictField(help_text="Shaped like the YAML.")
-    based_on = Id(required=False, help_text="The version that you edited, or 0 for none. A newer one is a conflict.")
+    based_on = Id(default=0, help_text="The version that you edited. Without it, the agent must be new.")
 
 
 class AgentViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewSet):

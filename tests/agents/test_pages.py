@@ -8,8 +8,9 @@ PAGES = "/admin/inkover_agents"
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
-def test_adding_starting_and_stopping_in_chromium(visit, editor):
-    page = visit(editor, f"{PAGES}/agent/add/")
+def test_editing_starting_and_stopping_in_chromium(visit, editor):
+    agent = api.save_agent({"name": "tidy", "instructions": "Wait."}, actor=editor)
+    page = visit(editor, f"{PAGES}/agent/{agent.pk}/edit/")
     page.get_by_label("Definition").fill("name: tidy\ninstruction: Go.")
     page.get_by_role("button", name="Save").click()
     expect(page.locator(".errorlist")).to_contain_text("instructions")
@@ -29,7 +30,7 @@ def test_an_edit_does_not_overwrite_a_newer_version(client, define, editor, view
     define(purpose="Newer.")
     form = {"organization": agent.organization_id, "definition": "name: tidy\ninstructions: Mine.", "based_on": 1}
     client.force_login(editor)
-    assert "has saved version 2" in client.post(f"{PAGES}/agent/{agent.pk}/edit/", form).text
+    assert "has saved version 2" in client.post(f"{PAGES}/agent/{agent.pk}/edit/", form, follow=True).text
     client.force_login(viewer)
     for action in ("edit", "start", "switch"):
         assert client.post(f"{PAGES}/agent/{agent.pk}/{action}/", form | {"based_on": 2}).status_code == 403

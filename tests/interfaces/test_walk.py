@@ -83,7 +83,7 @@ def ask(client, path, method, things, query=None):
             data |= {"file": SimpleUploadedFile("table.csv", data["file"].encode())} if "file" in data else {}
             response = getattr(client, method)(url, data, format=form)
         text = response.getvalue().decode(errors="replace")
-    text = re.sub(r"\b[a-zA-Z0-9]{64}\b|\d+\W+minutes?", "…", f"{response.get('Location', '')} {text}")
+    text = re.sub(r"\b[a-zA-Z0-9]{64}\b|\d+\W+minutes?( ago)?|just now", "…", f"{response.get('Location', '')} {text}")
     return Reply(response.status_code, text, bool(writes))
 
 

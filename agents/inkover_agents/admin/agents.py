@@ -9,40 +9,26 @@ from django.urls import URLPattern
 
 from inkover_agents import blueprints, runs, switches, yaml_io
 from inkover_agents.admin import panels, rights
-from inkover_agents.admin.base import PagesAdmin, attempt, holds
-from inkover_agents.agents import save_agent
+from inkover_agents.admin.base import attempt, holds
+from inkover_agents.admin.building import BuildingPages
+from inkover_agents.agents import newest_of, save_agent
 from inkover_agents.cases import gate
-from inkover_agents.models import Agent, Switch
+from inkover_agents.drafts import verbs
+from inkover_agents.models import Agent, Draft, Switch
 from inkover_staging.admin.base import organizations
-from inkover_staging.errors import InkoverError, InvalidInput
-from inkover_staging.models import Organization, Role
-
-TEMPLATE = """\
-name: my-agent
-purpose: What it is for
-instructions: |
-  Say what it should do, and what it should leave alone.
-datasets: {}  # For example: suppliers: {write: [city, state]}
-"""
+from inkover_staging.errors import Conflict, InkoverError, InvalidInput
+from inkover_staging.models import Role
 
 
 class DefinitionForm(forms.Form):
-    organization = forms.ModelChoiceField(Organization.objects.none(), empty_label=None)
     definition = forms.CharField(strip=False, widget=forms.Textarea({"rows": 26, "spellcheck": "false"}))
     based_on = forms.IntegerField(widget=forms.HiddenInput)
 
-    def __init__(self, data: Any, choices: Any, **initial: Any) -> None:
-        super().__init__(data, initial={"organization": choices.first(), **initial})
-        field: Any = self.fields["organization"]
-        field.queryset = choices
-        if len(choices) == 1:
-            field.widget = forms.HiddenInput()
-
 
 @admin.register(Agent)
-class AgentAdmin(PagesAdmin):
+class AgentAdmin(BuildingPages):
     list_display = ["name", "purpose", "live_version", "organization"]
-    when_empty = "No agents yet. Add one: it needs only a name and instructions."
+    when_empty = "No agents yet. Add one from a template, by conversation or by form."
     list_select_related = ["live", "organization"]
     search_fields = ["name"]
     ordering = ["name"]
@@ -97,36 +83,34 @@ class AgentAdmin(PagesAdmin):
             can_edit=holds(request, agent.organization_id, Role.EDITOR),
         )
 
-    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        return self._edit(request, None)
-
     def edit_view(self, request: HttpRequest, pk: int) -> HttpResponse:
-        return self._edit(request, self.find(request, pk))
-
-    def _edit(self, request: HttpRequest, agent: Agent | None) -> HttpResponse:
-        choices = organizations(request, Role.EDITOR).order_by("pk")
-        if not (choices := choices.filter(pk=agent.organization_id) if agent else choices):
+        """As YAML."""
+        agent = self.find(request, pk)
+        if not holds(request, agent.organization_id, Role.EDITOR):
             raise PermissionDenied
-        source, number = (yaml_io.dump(agent.version.definition), agent.version.number) if agent else (TEMPLATE, 0)
-        if agent and "held" in request.GET and (held := gate.held(agent)):
-            source = yaml_io.dump(held.version.definition)
-        form = DefinitionForm(request.POST or None, choices, definition=source, based_on=number)
-        if form.is_valid():
+        newest = newest_of(agent)
+        initial = {"definition": yaml_io.dump(newest.definition), "based_on": newest.number}
+        if (form := DefinitionForm(request.POST or None, initial=initial)).is_valid():
             try:
-                saved = self._save(request, agent, **form.cleaned_data)
+                return self.page_of(self._save(request, agent, **form.cleaned_data))
             except InkoverError as error:
                 form.add_error("definition", str(error))
-            else:
-                if not gate.held(saved):  # Otherwise its page says where things stand.
-                    messages.success(request, f"{saved} is at version {saved.version.number}.")
-                return self.page_of(saved)
-        return self.page(request, "agent/edit", f"Edit {agent}" if agent else "Add an agent", form=form, agent=agent)
+        return self.page(request, "agent/edit", f"Edit {agent}", form=form, agent=agent)
 
-    def _save(self, request: HttpRequest, agent: Agent | None, definition: str, **options: Any) -> Agent:
-        written = yaml_io.load(definition, "The definition")
-        if agent and isinstance(written, dict) and written.get("name") != agent.name:
+    def _save(self, request: HttpRequest, agent: Agent, definition: str, based_on: int) -> Agent | Draft:
+        """If someone else has saved meanwhile, this becomes a draft, whose page shows both changes."""
+        written, actor = yaml_io.load(definition, "The definition"), request.user
+        if isinstance(written, dict) and written.get("name") != agent.name:
             raise InvalidInput(f"The name must stay {agent.name!r}. For another name, add an agent.")
-        return save_agent(written, actor=request.user, wait=False, **options)
+        try:
+            saved = save_agent(written, actor=actor, organization=agent.organization, based_on=based_on, wait=False)
+        except Conflict as conflict:
+            draft = verbs.open_draft(agent, actor=actor, definition=written, based_on=based_on)
+            messages.warning(request, f"Nothing was saved. {conflict} Your changes are kept in this draft.")
+            return draft
+        if not gate.held(saved):  # Otherwise its page says where things stand.
+            messages.success(request, f"{saved} is at version {saved.version.number}.")
+        return saved
 
     def switch_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         agent = self.find(request, pk)

@@ -1,17 +1,19 @@
-"""A person's drafts, and the buttons of a draft's card."""
+"""The visual builder's page, and the buttons of a draft's card."""
 
 from typing import Any
 
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import redirect
 from django.template.loader import render_to_string
 from django.urls import URLPattern
 
-from inkover_agents import runs
+from inkover_agents import runs, schemas
 from inkover_agents.admin.base import PagesAdmin
 from inkover_agents.admin.panels import number_in
 from inkover_agents.drafts import card, saving, trying, verbs
+from inkover_agents.drafts.form import editing
 from inkover_agents.models import Draft
 from inkover_staging.admin.base import organizations
 from inkover_staging.errors import InkoverError, InvalidInput
@@ -25,20 +27,43 @@ def card_answer(draft: Draft, error: str = "", **more: Any) -> JsonResponse:
 
 @admin.register(Draft)
 class DraftAdmin(PagesAdmin):
-    list_display = ["__str__", "changed_at", "organization"]
-    ordering = ["-changed_at"]
-    when_empty = "You have no drafts."
-
     def get_queryset(self, request: HttpRequest) -> QuerySet[Draft]:
         editable = organizations(request, Role.EDITOR).values("pk")
         return super().get_queryset(request).filter(person=request.user.pk, organization__in=editable)
 
-    def get_urls(self) -> list[URLPattern]:
-        return [self.url("<int:pk>/card/", self.card_view, "inkover_agents_draft_card"), *super().get_urls()]
+    def get_model_perms(self, request: HttpRequest) -> dict[str, bool]:
+        """It is in no menu. The page that adds an agent lists the person's drafts."""
+        return {}
 
-    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
-        draft = self.find(request, object_id)
-        return self.page(request, "draft/form", str(draft), draft=draft)
+    def get_urls(self) -> list[URLPattern]:
+        name = "inkover_agents_draft"
+        return [
+            self.url("<int:pk>/change/", self.form_view, f"{name}_change"),
+            self.url("<int:pk>/edit/", self.edit_view, f"{name}_edit", post=True),
+            self.url("<int:pk>/card/", self.card_view, f"{name}_card"),
+            self.url("<int:pk>/discard/", self.discard_view, f"{name}_discard", post=True),
+        ]
+
+    def form_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        draft = self.find(request, pk)
+        title, nodes = "Edit the agent" if draft.agent else "New agent", editing.form_of(draft)
+        return self.page(request, "draft/form", title, draft=draft, agent=draft.agent, nodes=nodes)
+
+    def edit_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        draft, given = self.find(request, pk), request.POST
+        try:
+            edits = schemas.parse(given.get("edits", "[]"))
+            edited = editing.edit_draft(draft, edits, actor=request.user, revision=number_in(given, "revision"))
+        except InkoverError as error:
+            return JsonResponse({"error": str(error)})
+        nodes = editing.form_of(edited.draft, edited.refused, insist=bool(given.get("insist")))
+        form = render_to_string("admin/inkover_agents/draft/nodes.html", {"draft": edited.draft, "nodes": nodes})
+        return card_answer(edited.draft, form=form, behind=edited.behind, refused=edited.refused)
+
+    def discard_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        draft = self.find(request, pk)
+        verbs.discard_draft(draft, actor=request.user)
+        return self.page_of(draft.agent) if draft.agent else redirect("admin:inkover_agents_agent_add")
 
     def card_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         draft, error = self.find(request, pk), ""

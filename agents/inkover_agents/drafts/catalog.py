@@ -2,10 +2,12 @@
 
 import inspect
 import re
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
 from inkover_agents import conf
+from inkover_agents.definitions import Definition
 from inkover_agents.models import Agent
 from inkover_agents.tools import catalog as tools
 from inkover_agents.tools.base import Tool
@@ -14,10 +16,11 @@ from inkover_audit.log import Actor
 from inkover_staging import access
 from inkover_staging.columns import Column
 from inkover_staging.datasets import BoundDataset, datasets_in
+from inkover_staging.documents import library
 from inkover_staging.errors import InvalidInput
 from inkover_staging.models import Organization, Role
 
-KINDS = ("dataset", "tool", "agent", "connection", "code")
+KINDS = ("dataset", "collection", "tool", "agent", "connection", "code")
 
 Entry = dict[str, Any]
 
@@ -35,6 +38,21 @@ class Catalog:
         """Their live definitions."""
         found = Agent.objects.filter(organization=self.organization).select_related("live").order_by("name")
         return {agent.name: agent.version.definition for agent in found if agent.live and agent.editable}
+
+    @cached_property
+    def collections(self) -> list[str]:
+        """Those that hold documents, or that a saved agent waits on."""
+        awaited = [name for agent in self.agents.values() for name in Definition.of(agent).collections]
+        names = dict.fromkeys([*library.Library(self.organization.pk).names(), *awaited])
+        return [name for name in names if library.reachable([name], self.datasets)]
+
+    def collections_for(self, datasets: Iterable[str]) -> list[str]:
+        """What an agent with these datasets may name: their records' own too, even while those are empty."""
+        own = {name: self.datasets[name] for name in datasets if name in self.datasets}
+        attached = [
+            f"{name}/{field}" for name, one in own.items() for field in [library.ATTACHMENTS, *library.file_fields(one)]
+        ]
+        return list(library.reachable(dict.fromkeys([*self.collections, *attached]), own))
 
     @cached_property
     def connections(self) -> dict[str, conf.Connection]:
@@ -58,6 +76,7 @@ class Catalog:
     def entries(self) -> list[Entry]:
         return [
             *map(_dataset, self.datasets.values()),
+            *(_entry("collection", name, "Documents") for name in self.collections),
             *(_entry("tool", name, tool.description, writes=tool.writes) for name, tool in self.tools.items()),
             *(
                 _entry("agent", name, agent.get("purpose", ""), can_be_specialist="workflow" not in agent)

@@ -1,5 +1,6 @@
 """A try, in the worker. It is a whole run, except that each staging is taken back as soon as its outcome is known."""
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +20,8 @@ from inkover_staging.stager import Outcome
 WOULD_PROPOSE = "Would propose"
 MAX_ITEMS = 200
 CONTEXT_FIELDS = 3
+# Their value holds several, by name.
+_WHOLE = (Op.CREATE, Op.ACTION)
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ class DryRun(RunContext):
 
     def _items(self, dataset: BoundDataset | None, outcomes: list[Outcome], proposals: list[Proposal]) -> list[Any]:
         live = self._live(dataset, {proposal.key for proposal in proposals if proposal.op != Op.CREATE})
-        name = dataset.name if dataset else ""
+        name, changed = dataset.name if dataset else "", {proposal.field for proposal in proposals}
         items: list[dict[str, Any]] = [
             {
                 "dataset": name,
@@ -74,9 +77,10 @@ class DryRun(RunContext):
                 "status": proposal.status,
                 "live": live.get(proposal.key, {}).get(proposal.field),
                 "value": proposal.value,
+                "parts": list(json.loads(proposal.value or "{}").items()) if proposal.op in _WHOLE else [],
                 "reason": proposal.reason,
                 "step": proposal.step,
-                "about": _about(dataset, live.get(proposal.key, {})),
+                "about": _about(dataset, live.get(proposal.key, {}), changed),
             }
             for proposal in proposals
         ]
@@ -92,11 +96,9 @@ class DryRun(RunContext):
         return dataset.shape.read(keys, dataset.columns, within=dataset.records())
 
 
-def _about(dataset: BoundDataset | None, row: dict[str, Any]) -> str:
+def _about(dataset: BoundDataset | None, row: dict[str, Any], changed: set[str]) -> str:
     """Enough of a record to tell which it is."""
     if dataset is None:
         return ""
-    texts = [
-        row.get(name) for name, column in dataset.columns.items() if column.is_text and name not in dataset.writable
-    ]
+    texts = [row.get(name) for name, column in dataset.columns.items() if column.is_text and name not in changed]
     return " · ".join([shorten(text, 80) for text in texts if text][:CONTEXT_FIELDS])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import Any
 
 from inkover_staging.errors import InvalidInput
@@ -28,7 +29,8 @@ def parse(text: Any) -> Path:
 
 
 def spell(path: Iterable[Any]) -> str:
-    return ".".join(re.sub(r"[.\\]", r"\\\g<0>", str(part)) for part in path)
+    """An empty key cannot be named, so a path ends above it."""
+    return ".".join(re.sub(r"[.\\]", r"\\\g<0>", part) for part in takewhile(bool, map(str, path)))
 
 
 def stage_names(stages: Any) -> list[str] | None:
@@ -42,7 +44,7 @@ def stage_names(stages: Any) -> list[str] | None:
 def named(document: Document, path: Iterable[Any]) -> Path:
     """The same place, with a stage's name for its number."""
     parts = list(path)
-    if parts[:1] == ["workflow"] and len(parts) > 1 and (names := stage_names(document["workflow"])):
+    if parts[:1] == ["workflow"] and len(parts) > 1 and (names := stage_names(document.get("workflow"))):
         parts[1] = names[parts[1]]
     return tuple(map(str, parts))
 

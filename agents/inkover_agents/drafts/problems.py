@@ -25,6 +25,18 @@ SCHEDULE = schemas.closed({"cron": _TEXT, "every": _TEXT, "timezone": _TEXT, "in
 SCHEMA = definitions.SCHEMA | {"properties": definitions.SCHEMA["properties"] | {"schedule": SCHEDULE}}
 _ASKED_FOR = {"name": "Give it a name.", "instructions": "Say what it is to do."}
 
+_PLAINER = {
+    r"'' should be non-empty": "Fill this in.",
+    r".* should be non-empty|.* does not have enough properties": "It needs at least one.",
+    r".* is not of type 'integer'": "This needs a whole number, in digits only.",
+    r".* is not of type 'number'": "This needs a number, such as 2.5.",
+    r".* is less than the minimum of (\S+)": r"The least is \1.",
+    r".* is greater than the maximum of (\S+)": r"The most is \1.",
+    r".* is less than or equal to the minimum of (\S+)": r"It must be more than \1.",
+    r".* is greater than or equal to the maximum of (\S+)": r"It must be less than \1.",
+    r"'(\w+)' is a required property": r"It needs `\1`.",
+}
+
 
 class Problem(NamedTuple):
     path: str  # Empty if it is about the whole.
@@ -83,7 +95,12 @@ def _of_shape(document: Document) -> Iterator[Problem]:
     yield from (Problem(name, _ASKED_FOR[name], unfilled=True) for name in unfilled)
     given = {name: part for name, part in document.items() if name not in unfilled}
     for place, message in schemas.faults(given, SCHEMA | {"required": []}, MAX_PROBLEMS):
-        yield Problem(paths.spell(paths.named(document, place)), message)
+        yield Problem(paths.spell(paths.named(document, place)), _plainer(message))
+
+
+def _plainer(message: str) -> str:
+    found = ((re.fullmatch(pattern, message, re.DOTALL), plain) for pattern, plain in _PLAINER.items())
+    return next((match.expand(plain) for match, plain in found if match), message)
 
 
 def _of_name(name: str | None, draft: Draft) -> Iterator[Problem]:
@@ -107,6 +124,14 @@ def _of_names(part: Document, catalog: Catalog) -> Iterator[Problem]:
         yield from _unknown(("tools",), name, catalog.tools, "tool")
     for name in part.get("specialists", ()):
         yield from _unknown(("specialists",), name, catalog.agents, "agent")
+    for path, name in _collections(part):
+        yield from _unknown(path, name, catalog.collections_for(part.get("datasets", ())), "collection of documents")
+
+
+def _collections(part: Document) -> list[tuple[Path, str]]:
+    stages = [(paths.named(part, ("workflow", n, "from")), one) for n, one in enumerate(part.get("workflow", ()))]
+    listed: list[tuple[Path, str]] = [(("documents",), name) for name in part.get("documents", ())]
+    return listed + [(path, stage["from"]) for path, stage in stages if "from" in stage]
 
 
 def _datasets(given: dict[str, Any], catalog: Catalog) -> tuple[dict[str, BoundDataset], list[Problem]]:
@@ -126,7 +151,8 @@ def _narrow(dataset: BoundDataset, rights: dict[str, Any]) -> BoundDataset:
 
 
 def _of_stages(part: Document, datasets: dict[str, BoundDataset], catalog: Catalog) -> Iterator[Problem]:
-    names = part["tools"] if "tools" in part else tools.resolve(None, datasets, catalog.organization)
+    collections = tuple(name for _, name in _collections(part))
+    names = part["tools"] if "tools" in part else tools.resolve(None, datasets, catalog.organization, collections)
     for number in range(len(part["workflow"])):
         path = paths.named(part, ("workflow", number))
         yield from _attempt(path, workflows.check, part["workflow"], datasets, names, number)

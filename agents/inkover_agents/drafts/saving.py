@@ -56,7 +56,7 @@ def save_draft(draft: Draft | int, digest: str, *, actor: Actor) -> Agent:
             number = draft.base.number if draft.base else 0
             agent = save_agent(draft.definition, actor=actor, organization=organization, based_on=number, wait=False)
             _save_schedule(draft, agent, actor)
-            draft.agent = agent
+            draft.agent, draft.trial = agent, None
             verbs.rebase(draft, *changes.state_of(agent))
             draft.schedule = draft.base_schedule
     return agent

@@ -67,6 +67,15 @@ class Trial:
         return progress.of(self.run)
 
     @cached_property
+    def plans(self) -> list[dict[str, Any]]:
+        """Which documents each stage that extracts has taken."""
+        return [step.data for step in self.run.steps.filter(key__endswith="/plan") if "documents" in (step.data or ())]
+
+    @property
+    def unit(self) -> str:
+        return "document" if self.plans and not self.stages else "record"
+
+    @cached_property
     def _noted(self) -> list[dict[str, Any]]:
         steps = self.run.steps.filter(label=WOULD_PROPOSE).exclude(data=None).order_by("number")
         return [step.data for step in steps[:MAX_ITEMS]]
@@ -85,17 +94,22 @@ class Trial:
     @property
     def answer(self) -> str:
         """What a table stage returns is only its counts."""
-        return "" if self.stages or self.run.output is None else as_text(self.run.output)
+        return "" if self.stages or self.plans or self.run.output is None else as_text(self.run.output)
 
     @property
     def failures(self) -> list[tuple[str, str | None]]:
-        return list(progress.failures(self.run).values_list("key", "error")[:MAX_RECORDS])
+        output = self.run.output if self.plans and isinstance(self.run.output, dict) else {}
+        unread = [(problem["file"], problem["note"]) for problem in output.get("problems", ())]
+        return [*progress.failures(self.run).values_list("key", "error")[:MAX_RECORDS], *unread]
 
     @property
     def records(self) -> int:
         """How many it was given."""
         narrowed = self.run.options["try"]["narrowed"].values()
-        return sum(s.records for s in self.stages) + sum(min(size, self.run.options["sample"]) for size in narrowed)
+        sampled = sum(min(size, self.run.options["sample"]) for size in narrowed)
+        return (
+            sum(stage.records for stage in self.stages) + sampled + sum(len(plan["documents"]) for plan in self.plans)
+        )
 
     @property
     def used(self) -> Estimate:
@@ -108,7 +122,8 @@ class Trial:
         """What a run over every record would take."""
         if self.run.status != RunStatus.SUCCEEDED or not (used := self.used).records:
             return None
-        if size := sum(self.run.options["try"]["narrowed"].values()):
+        documents = sum(len(plan["documents"]) + plan["left"] for plan in self.plans)
+        if size := sum(self.run.options["try"]["narrowed"].values()) or (0 if self.stages else documents):
             times = size / used.records
             return Estimate(size, used.seconds * times, round(used.tokens * times), used.cost and used.cost * times)
         parts = [used, *(stage.rest for stage in self.stages if stage.rest)]

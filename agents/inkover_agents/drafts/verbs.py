@@ -40,7 +40,7 @@ def open_draft(
     else:
         draft = unsaved_draft(agent, actor=actor, organization=organization, based_on=based_on)
     if definition is not None:
-        _fill(draft, yaml_io.plain(definition), keep_schedule=True)
+        fill(draft, yaml_io.plain(definition), keep_schedule=True)
     if Draft.objects.filter(person=actor.pk).count() >= MAX_DRAFTS:
         raise LimitReached(f"You may keep {MAX_DRAFTS:,} drafts. Discard some first.")
     with bookkeeping():
@@ -63,8 +63,16 @@ def unsaved_draft(
         if (base := agent.versions.filter(number=min(max(based_on, 0), 10**9)).first()) is None:
             raise NotFound(f"{agent} has no version {based_on}.")
         draft.base = base
-    _fill(draft, deepcopy(draft.base_document))
+    fill(draft, deepcopy(draft.base_document))
     return draft
+
+
+def resume_draft(agent: Agent, *, actor: Actor) -> Draft:
+    """The person's latest draft of this agent, else a new one. One with no changes starts from the agent as it is."""
+    access.require(actor, agent.organization_id, Role.EDITOR)
+    if (draft := agent.drafts.filter(person=actor.pk).order_by("changed_at", "pk").last()) is None:
+        return open_draft(agent, actor=actor)
+    return draft if changes.changes_of(draft) else carry_over(draft, actor=actor)
 
 
 def rebase(draft: Draft, version: AgentVersion, schedule: Schedule | None) -> None:
@@ -96,8 +104,8 @@ def held(draft: Draft | int, actor: Actor, revision: int | None = None) -> Itera
         draft.save()
 
 
-def _fill(draft: Draft, document: Any, *, keep_schedule: bool = False) -> None:
-    if not isinstance(document, dict):
+def fill(draft: Draft, document: Any, *, keep_schedule: bool = False) -> None:
+    if not isinstance(document, dict) or "" in document:
         raise InvalidInput("A definition is a mapping with at least a name and instructions.")
     draft.schedule = document.get("schedule", draft.schedule if keep_schedule else None)
     draft.definition = {name: part for name, part in document.items() if name != "schedule" and part is not None}
@@ -125,7 +133,7 @@ def patch_draft(
     """
     with held(draft, actor, revision) as draft:
         known = problems_of(draft) if strict else []
-        _fill(draft, patched(draft.document, patch))
+        fill(draft, patched(draft.document, patch))
         if strict and (new := [one for one in problems_of(draft) if one not in known and not one.unfilled]):
             raise InvalidInput(f"Nothing was changed. {' '.join(map(str, new[:10]))}")
     return draft
@@ -134,7 +142,7 @@ def patch_draft(
 def replace_draft(draft: Draft | int, document: Mapping[str, Any], *, actor: Actor, revision: int) -> Draft:
     """Set the whole definition, and with it `schedule`."""
     with held(draft, actor, revision) as draft:
-        _fill(draft, yaml_io.plain(document))
+        fill(draft, yaml_io.plain(document))
     return draft
 
 
@@ -147,7 +155,7 @@ def leave_out(draft: Draft | int, path: str, *, actor: Actor, revision: int | No
             raise InvalidInput(f"The draft changes nothing at {path}.")
         for change in found:
             merging.take(document, draft.base_document, change.place)
-        _fill(draft, document)
+        fill(draft, document)
     return draft
 
 
@@ -159,7 +167,7 @@ def carry_over(draft: Draft | int, *, actor: Actor, revision: int | None = None)
     with held(draft, actor, revision) as draft:
         if clash := changes.clash_of(draft):
             rebase(draft, clash.version, clash.schedule)
-            _fill(draft, yaml_io.plain(clash.merged))
+            fill(draft, yaml_io.plain(clash.merged))
     return draft
 
 

@@ -63,6 +63,7 @@ def summary(document: Document) -> list[tuple[str, list[str]]]:
     lines = {
         "Job": [part.get("instructions", "").strip()],
         "Data": [_rights(name, rights or {}) for name, rights in part.get("datasets", {}).items()],
+        "Documents": [", ".join(part.get("documents", ()))],
         "Stages": list(map(_stage, part.get("workflow", ()))),
         "Tools": [listed(part["tools"])] if "tools" in part else [],
         "Specialists": [", ".join(part.get("specialists", ()))],
@@ -70,14 +71,17 @@ def summary(document: Document) -> list[tuple[str, list[str]]]:
         "Answer": [listed(fields) if fields and isinstance(fields, dict) else "JSON"] if "output" in part else [],
         "Limits": [f"At most {listed(limits)} in a run"] if limits else [],
         "Model": [part.get("model", "")],
-        "Runs": [when(document.get("schedule"))],
+        "Runs": [
+            when(document.get("schedule")),
+            *["And whenever documents are uploaded"] * part.get("on_upload", False),
+        ],
     }
     return [(heading, said) for heading, said in lines.items() if any(said)]
 
 
 def when(schedule: Any) -> str:
     if schedule is None or schedule is MISSING:
-        return "Only when someone starts it"
+        return "When someone starts it"
     if problems.sound_parts({"schedule": schedule}):
         with suppress(InkoverError):
             timing, given = problems.timing_of(schedule), schedule.get("input")
@@ -105,7 +109,14 @@ def _stage(stage: dict[str, Any]) -> str:
         where = f" where {listed(map(_condition, stage['where']))}" if stage.get("where") else ""
         examples = len(stage.get("examples", ()))
         shown = f", with {examples} example{'s' * (examples > 1)}" if examples else ""
-        does = f"goes through the records of {stage['each']}{where}{shown}. {stage.get('instructions', '')}"
+        lists = "".join(f"{name} is one of: {', '.join(some)}. " for name, some in stage.get("choices", {}).items())
+        does = f"goes through the records of {stage['each']}{where}{shown}. {lists}{stage.get('instructions', '')}"
+    elif "feed" in stage:
+        matched = f", matching rows to records by {listed(stage['match'])}" if "match" in stage else ""
+        does = f"reads {stage.get('source', 'a file')} into {stage['feed']}{matched}."
+    elif "extract" in stage:
+        fields = listed(stage.get("fields", ()))
+        does = f"takes {fields} from each document in {stage.get('from', '…')}, into {stage['extract']}."
     elif "code" in stage:
         does = f"runs the code {stage['code']}."
     elif "ask" in stage or "loop" in stage:

@@ -34,7 +34,7 @@ class _Extraction:
     def __init__(self, context: RunContext, stage: dict[str, Any]) -> None:
         self.context, self.stage, self.marks = context, stage, Marks(context, stage)
         self.dataset, self.wanted = context.dataset(stage["extract"]), schema.wanted(stage, context.datasets)
-        self.rehearses = "test" in context.run.options  # A test case reads every document, and leaves no mark.
+        self.rehearses = bool({"test", "try"} & context.run.options.keys())  # Any document is due, and gets no mark.
         self.seen: Counter[str] = Counter()
 
     def run(self) -> dict[str, Any]:

@@ -16,6 +16,7 @@ Stage = dict[str, Any]
 # A workflow goes through whole tables, with a step for each batch.
 DEFAULT_LIMITS: dict[str, Any] = {"steps": 5000, "tokens": 2_000_000, "seconds": 3600, "changes": 50_000}
 END = "end"
+MAX_CHOICES = 200
 
 _TEXT, _OBJECT, _FLAG = {"type": "string", "minLength": 1}, {"type": "object"}, {"type": "boolean"}
 _NAMES = {"type": "array", "items": _TEXT, "uniqueItems": True}
@@ -44,6 +45,7 @@ KINDS: dict[str, dict[str, Any]] = {
         "instructions": {"type": "string"},
         "examples": {"type": "array", "items": _EXAMPLE},
         "where": filters.PARAMETERS["filters"],
+        "choices": {"type": "object", "additionalProperties": {**_NAMES, "minItems": 1, "maxItems": MAX_CHOICES}},
         "changed_by": _TEXT,
         "read": _NAMES,
         "write": {**_NAMES, "minItems": 1},
@@ -56,8 +58,8 @@ KINDS: dict[str, dict[str, Any]] = {
     },
     "feed": feeds.KEYS,
 }
-_STAGE = closed(_COMMON | {name: part for kind in KINDS.values() for name, part in kind.items()}, "name")
-SCHEMA = {"type": "array", "minItems": 1, "maxItems": 50, "items": _STAGE}
+STAGE = closed(_COMMON | {name: part for kind in KINDS.values() for name, part in kind.items()}, "name")
+SCHEMA = {"type": "array", "minItems": 1, "maxItems": 50, "items": STAGE}
 
 
 def uses_model(workflow: list[Stage]) -> bool:
@@ -130,6 +132,9 @@ def _check_table(stage: Stage, datasets: Mapping[str, BoundDataset]) -> None:
         if name in dataset.columns:
             raise InvalidInput(f"The lookup {name!r} has the name of a field.")
         _check_lookup(lookup, dataset, datasets)
+    texts = [name for name, column in dataset.writable.items() if column.is_text]
+    for name in stage.get("choices", ()):
+        _require(name, texts, "text field to write, for `choices`,")
     for example in stage.get("examples", ()):
         for name in example["input"]:
             _require(name, [*dataset.columns, *stage.get("lookup", ())], "field for an example's input")

@@ -19,6 +19,7 @@ from inkover_approvals.selection import bind
 from inkover_staging import administration, datasets, effective
 from inkover_staging.admin.base import organizations
 from inkover_staging.admin.pages import attempt, holds
+from inkover_staging.admin.panels import GRID_LINKS
 from inkover_staging.admin.tables import TablePages
 from inkover_staging.changes import digest
 from inkover_staging.datasets import BoundDataset
@@ -86,6 +87,7 @@ class DatasetAdmin(TablePages):
             dataset=dataset,
             grid=page,
             queue_url=_queue_url(row),
+            links=[link for make in GRID_LINKS if (link := make(dataset))],
             edits=holds(request, row.organization_id, Role.EDITOR),
         )
 

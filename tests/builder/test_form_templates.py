@@ -1,9 +1,11 @@
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 
+from inkover import api
 from inkover_agents.drafts.problems import problems_of
 from inkover_agents.models import Draft
 from inkover_staging import datasets
-from tests.builder.drafting import tried
+from tests.builder.drafting import save, tried
 from tests.table_runs.conftest import table
 
 pytestmark = pytest.mark.builder
@@ -75,3 +77,26 @@ def test_a_refusal_adds_no_column(ask, editor, given, said):
     sound = {"new_column": "aisle", "categories": "Dry\r\nCold", "reads": "what"}
     assert said in ask("categorize", "", **sound | given).text
     assert len(datasets.find("goods", actor=editor).columns) == 4 and not Draft.objects.exists()
+
+
+def test_extract_makes_a_dataset_and_is_tried_on_documents(client, editor, model):
+    client.force_login(editor)
+    assert "There are no documents yet" in client.get(f"{JOB}?template=extract").text
+    files = [SimpleUploadedFile(f"{n}.txt", f"Invoice {n}. The total is 40 euros.".encode()) for n in range(3)]
+    api.upload_documents(files, collection="bills", actor=editor)
+    answers = {
+        "`quote`": {"quote": "The total is 40 euros."},
+        "`value`": {"value": "40"},
+        "`correct`": {"correct": True},
+    }
+    model.script(lambda request: next(answer for word, answer in answers.items() if word in request.system))
+    given = {"go": "", "template": "extract", "collection": "bills", "new_dataset": "invoices", "name-0": "total"}
+    assert "a name of its own" in client.post(JOB, given | {"name-1": "total"}).text
+    page = client.post(JOB, given | {"ask-0": "The total"}, follow=True).text
+
+    assert stage() == {"name": "read", "extract": "invoices", "from": "bills", "fields": {"total": "The total"}}
+    assert "Take fields from documents" in page
+    trial = tried(draft := Draft.objects.get(), records=2)
+    assert [item["parts"] for item in trial.items] == [[["total", "40"]]] * 2
+    assert (trial.unit, trial.records, trial.whole.records) == ("document", 2, 3)
+    assert api.start_run(save(draft), actor=editor, wait=True).output["staged"] == 3

@@ -133,6 +133,12 @@ def test_a_key_of_several_fields(editor):
     assert left_out(run) == [(4, "unmatched")]
 
 
+def test_na_is_a_value_where_it_names_a_record(editor):
+    Rate.objects.create(country=Country.objects.create(code="NA", name="Namibia"), day="2027-01-13")
+    run = feed(editor, "country,day,percent\nNA,2027-01-13,15", dataset="rates", write=["percent"], match=None)
+    assert staged(run) == [("percent", "15")]
+
+
 def test_other_organizations_records_are_neither_matched_nor_named(editor, organization, elsewhere):
     Account.objects.create(organization=elsewhere, name="Theirs")
     Account.objects.create(organization=organization, name="Ours")

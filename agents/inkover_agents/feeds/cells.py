@@ -37,7 +37,11 @@ class Reader:
     def read(self, cell: str) -> Any:
         """None for a blank. Raises Unreadable."""
         text = cell.strip()
-        return self.value(text) if text and (self.column.is_text or text.lower() not in NOTHING) else None
+        return self.value(text) if text and (text.lower() not in NOTHING or self.knows(text)) else None
+
+    def knows(self, text: str) -> bool:
+        """Whether a word such as NA is a value here, and not a way to leave the cell empty."""
+        return self.column.is_text
 
     def value(self, text: str) -> Any:
         return text
@@ -49,6 +53,9 @@ class Choice(Reader):
         pairs = list(column.field.flatchoices)
         self.known = {fold(str(label)): value for value, label in pairs}
         self.known |= {fold(str(value)): value for value, _ in pairs} | {str(value): value for value, _ in pairs}
+
+    def knows(self, text: str) -> bool:
+        return fold(text) in self.known
 
     def value(self, text: str) -> Any:
         return self.known.get(text, self.known.get(fold(text), text))
@@ -150,6 +157,9 @@ class Relation(Reader):
     def __init__(self, column: Column, stage: Mapping[str, Any], index: Index, by: list[Column]) -> None:
         super().__init__(column, stage)
         self.find, self.by = lru_cache(REMEMBERED)(index.find), " or ".join(one.name for one in by)
+
+    def knows(self, text: str) -> bool:
+        return bool(self.find(text))
 
     def value(self, text: str) -> Any:
         if not self.column.many:

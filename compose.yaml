@@ -50,6 +50,7 @@ services:
 
   postgres:
     image: postgres:17
+    command: postgres -c max_connections=200
     environment:
       POSTGRES_USER: inkover
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set it in .env}

@@ -119,6 +119,6 @@ class _Extraction:
         else:
             evidence.source, change["op"] = document.digest, "create"
             if any(column.name not in values for column in self.dataset.shape.key_columns):
-                change["ref"] = f"document-{document.digest[:20]}"
+                change["ref"] = f"document-{document.pk:010}"  # The queue goes by it.
         step = min(step for name in values if (step := findings[name].step))
         return self.context.stage(self.dataset.name, [change], step=step)

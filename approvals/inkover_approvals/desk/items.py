@@ -188,6 +188,8 @@ class Listing:
         dataset, row = self._dataset(proposal), self.rows.get((proposal.dataset_id, proposal.key), {})
         row = json.loads(proposal.value or "{}") if proposal.op == Op.CREATE else row
         name = row.get(column.name) if dataset and (column := title_column(dataset)) else None
+        if not name and dataset and proposal.op == Op.CREATE:
+            name = ", ".join(filter(None, (row.get(c.name) for c in dataset.business_key if c.name in dataset.columns)))
         return (name or "").strip()[:100] or (
             "New record" if proposal.key.startswith(NEW) else f"Record {proposal.key}"
         )
@@ -232,8 +234,10 @@ class Listing:
         fields = json.loads(item.first.value or "{}").items()
         shown = [(name, self.names.of(c, text)) for name, text in fields if (c := self._column(item.first, name))]
         item.choices[0].html, item.correctable = pairs_html(shown), bool(shown)
-        if not item.size and (cited := [name for name in fields_of(item.first) if self._column(item.first, name)]):
-            item.choices[0].html = self.sources.beside(item.first, dict(shown), cited)
+        if not item.size and (cited := fields_of(item.first)):
+            dataset, texts = self._dataset(item.first), dict(shown)
+            names = [name for name in (dataset.columns if dataset else ()) if name in texts or name in cited]
+            item.choices[0].html = self.sources.beside(item.first, names, texts)
 
     def _delete(self, item: Item) -> None:
         reach = self.reaches.get((item.first.dataset_id, item.first.key))

@@ -42,11 +42,12 @@ class Sources:
             pages = DocumentPage.objects.filter(sql.Among("id", wanted)).values_list("document", "number", "text")
             self.texts = {(document, number): text for document, number, text in pages}
 
-    def beside(self, proposal: Proposal, shown: Mapping[str, Text], cited: list[str]) -> str:
+    def beside(self, proposal: Proposal, names: list[str], shown: Mapping[str, Text]) -> str:
         """A new record: each field with its value and its own source."""
+        cited = fields_of(proposal)
         rows = [
             (name, values.show(shown[name]) if name in shown else "", self.of(proposal, name) if name in cited else "")
-            for name in dict.fromkeys([*shown, *cited])
+            for name in names
         ]
         lines = format_html_join("", "<div><dt>{}</dt><dd>{}</dd><dd>{}</dd></div>", rows)
         return format_html('<dl class="ink-sourced">{}</dl>', lines)

@@ -44,6 +44,8 @@ def _skeleton(text: str) -> tuple[str, list[int]]:
 def _splits(text: str, at: int) -> bool:
     """Whether this place is inside a word or a number: 500 does not stand in 12,500, nor paid in unpaid."""
     before, after = text[max(at - 2, 0) : at].rjust(2), text[at : at + 2].ljust(2)
+    if SOFT_HYPHEN in (before[1], after[0]):
+        return before[1] != " " and after[0] != " "
     if before[1].isdigit() and after[0] in _SEPARATORS:
         return after[1].isdigit()
     if after[0].isdigit() and before[1] in _SEPARATORS:

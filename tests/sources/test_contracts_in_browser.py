@@ -52,7 +52,7 @@ def test_twenty_contracts_are_extracted_reviewed_run_again_and_rolled_back(visit
     assert sorted(marked) == sorted(set(quoted) - {"", ALL[2].quotes["amount"]})
     first, made_up = (page.locator("[data-card]", has_text=one.name) for one in (ALL[0], ALL[2]))
     first.locator("[data-field=amount] summary").click()
-    picture = first.get_by_alt_text("Page 2 of contract-01.pdf").first
+    picture = first.locator("[data-field=amount]").get_by_alt_text("Page 2 of contract-01.pdf")
     expect(picture).to_be_visible()
     page.wait_for_function("image => image.naturalWidth > 0", arg=picture.element_handle())
     expect(made_up.locator("[data-field=amount]")).to_contain_text("Unverified: quote not found")

@@ -37,6 +37,7 @@ def test_other_words_and_parts_of_words_are_not_found(quote):
         ("[pages 10-300]", "300", True),
         ("[EUR 12,500]", "500", False),
         ("[The fee is due.] It is 900.", "900", False),
+        ("[order K-79157]", "79157", False),
         ("[EUR 1.500]", "1500", False),
         ("[signed on 3 May 2024]", "2024", False),
         ("[this 3rd day of May, 2024]", "2024-05-03", True),

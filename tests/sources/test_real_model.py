@@ -23,11 +23,11 @@ def is_right(value, wanted):
 def test_a_real_model_reads_contracts(transactional_db, owner, settings):
     local = {"model": "openai:local", "base_url": URL, "options": {"temperature": 0}}
     settings.INKOVER_AGENTS = {"models": {"default": local}}
-    some = contracts.make(int(os.environ.get("SEED", 0)))[: int(os.environ.get("COUNT", 20))]
+    some = contracts.make()
     papers.table(owner, business_key=())
     papers.upload(owner, *some)
     rights = {"datasets": {"contracts": {"write": list(FIELDS), "create": True}}}
-    run = papers.extract(owner, rights, fields=FIELDS, concurrency=1)
+    run = papers.extract(owner, rights, fields=FIELDS, concurrency=1, recheck=False)  # A tiny model agrees with all.
     staged = {one.evidence["fields"]["party"]["file"]: one for one in run.changeset.proposals.all()}
     tally = {name: Counter() for name in FIELDS}
     for contract in some:

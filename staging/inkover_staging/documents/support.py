@@ -59,10 +59,11 @@ def dates_in(text: str) -> Iterator[tuple[date | None, quotes.Span]]:
 
 
 def numbers_in(text: str) -> Iterator[tuple[Decimal | None, quotes.Span]]:
-    """Each number that is no part of a date, and its place. One that could be either of two is None."""
+    """Each number that is no part of a date or of a code such as K-12, and its place. One that could be either of two is None."""
     taken = [span for _, span in dates_in(text)]
     for found in _NUMBER.finditer(text):
-        if any(start <= found.start("whole") < end for start, end in taken):
+        at = found.start("whole")
+        if any(start <= at < end for start, end in taken) or re.fullmatch(r"[^\W\d]-", text[max(at - 2, 0) : at]):
             continue
         digits, scale = re.sub(r"\D", "", found["whole"]), (found["word"] or found["letter"] or "").lower()
         number = Decimal(f"{'-' * bool(found['minus'])}{digits}.{found['part'] or 0}e{SCALES.get(scale, 0)}")

@@ -3,7 +3,8 @@
     uv run --group benchmarks python -m benchmarks.documents        # SQLite; set DATABASE_URL for PostgreSQL
 
 A page has 450 made-up words out of 30,000, as often as Zipf's law has them. Search runs as the library grows, through
-the public function, with and without fresh planner statistics. Every upload is of a file that is new to its collection.
+the public function, with and without fresh planner statistics; each time is the least of 21. The two ways of reading
+the PDF take turns for 7 rounds, and every upload is new to its collection.
 """
 
 import itertools
@@ -16,6 +17,7 @@ import pypdfium2
 from django.db import connection
 
 from inkover import api
+from inkover_staging.models import Document
 from tests.sources import files
 
 chance = random.Random(1)
@@ -49,7 +51,7 @@ def searches(actor):
         return harness.timed(api.search_documents, query, collection="all", actor=actor)[0]
 
     rounds = [{name: once(query) for name, query in QUERIES.items()} for _ in range(21)]
-    return {name: median(one[name] for one in rounds) for name in QUERIES}
+    return {name: min(one[name] for one in rounds) for name in QUERIES}
 
 
 def search(actor):
@@ -82,15 +84,18 @@ def intake(actor, pages):
         assert done.files[0].document.page_count == pages
         ours.append(seconds)
     ratio = median(mine / theirs for mine, theirs in zip(ours, own, strict=True))
-    print(f"{pages:,} pages: PDFium {median(own):.2f} s, Inkover {median(ours):.2f} s, ratio {ratio:.2f}")
+    print(f"{pages:,} pages: PDFium {median(own):.2f} s, Inkover {median(ours):.2f} s, ratio {ratio:.2f}", end="")
+    print(f" (of the fastest rounds: {min(ours) / min(own):.2f})")
 
 
 def main():
     with harness.scratch_database() as actor:
         print(connection.vendor)
-        search(actor)
         for pages in (50, 500):
             intake(actor, pages)
+        for document in Document.objects.all():
+            api.delete_document(document, actor=actor)
+        search(actor)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """A file's text, page by page. What cannot be read is named, and never passes for empty."""
 
 import io
-import re
 import zipfile
 from collections.abc import Generator, Iterator
 from pathlib import PurePath
@@ -21,7 +20,7 @@ PAGE_CHARACTERS = 5000
 KINDS = {".pdf": "pdf", ".docx": "docx", ".html": "html", ".htm": "html", ".txt": "text", ".md": "text"}
 _OFFICE = b"\xd0\xcf\x11\xe0"
 _PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".emf", ".wmf")
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff]")
+_CONTROL = bytes(32 if c < 32 and chr(c) not in "\t\n" else c for c in range(256))
 
 
 class Unreadable(Exception):
@@ -67,7 +66,7 @@ def pages_of(kind: str, content: bytes) -> Generator[Page, None, None]:
         from inkover_staging.documents import pdf  # Each library loads only in a process that needs it.
 
         for page in pdf.pages(content):
-            yield page._replace(text=_clean(page.text))
+            yield Page(_clean(page.text), page.scanned)
         return
     text = {"docx": _docx, "html": _html, "text": _decoded}[kind](content)
     for number, part in enumerate((part for sheet in text.split("\f") for part in cut(_clean(sheet))), 1):
@@ -88,7 +87,7 @@ def cut(text: str, size: int = PAGE_CHARACTERS) -> Iterator[str]:
 
 
 def _clean(text: str) -> str:
-    return _CONTROL.sub(" ", text.replace("\r\n", "\n").replace("\r", "\n"))
+    return text.encode(errors="replace").replace(b"\r\n", b"\n").replace(b"\r", b"\n").translate(_CONTROL).decode()
 
 
 def _decoded(content: bytes) -> str:

@@ -1,5 +1,6 @@
 """All calls into PDFium. It is not thread-safe, so each is made under one lock, which others get between pages."""
 
+import ctypes
 import io
 import threading
 import time
@@ -44,31 +45,49 @@ def pages(content: bytes) -> Iterator[formats.Page]:
         with _lock:
             formats.check_pages(count := len(document))
         for index in range(count):
-            with _lock, closing(document[index]) as page, closing(page.get_textpage()) as layer:
-                if layer.count_chars() > formats.MAX_PAGE_CHARACTERS:
-                    raise LimitReached(f"Page {index + 1} has more than {formats.MAX_PAGE_CHARACTERS:,} characters.")
-                text = _text(layer)
-                scanned = _is_scan(page, text.strip())
+            with _lock:
+                text = _page_text(document, index)
+                scanned = _is_scan(document, index, text.strip())
             if time.monotonic() > deadline:
                 raise LimitReached(f"Reading it takes more than {MAX_SECONDS} seconds. Split it.")
             yield formats.Page(text, scanned)
 
 
+def _page_text(document: Any, index: int) -> str:
+    """Through the C functions, since pypdfium2's objects for a page are a good part of the cost of reading it."""
+    if not (page := raw.FPDF_LoadPage(document, index)):
+        raise formats.broken("PDF")
+    layer = raw.FPDFText_LoadPage(page)
+    try:
+        if not layer:
+            raise formats.broken("PDF")
+        if raw.FPDFText_CountChars(layer) > formats.MAX_PAGE_CHARACTERS:
+            raise LimitReached(f"Page {index + 1} has more than {formats.MAX_PAGE_CHARACTERS:,} characters.")
+        return _text(layer)
+    finally:
+        raw.FPDFText_ClosePage(layer)
+        raw.FPDF_ClosePage(page)
+
+
 def _text(layer: Any) -> str:
-    text = layer.get_text_range()
+    count = raw.FPDFText_CountChars(layer)
+    units = (ctypes.c_ushort * (2 * count + 1))()  # Room for a pair of surrogates for each, and the closing NUL.
+    written = raw.FPDFText_GetText(layer, 0, count, units)
+    text = bytes(units)[: 2 * max(written - 1, 0)].decode("utf-16-le", "replace")
     for hyphen in _HYPHENS:
         text = text.replace(hyphen, quotes.SOFT_HYPHEN)
     return text
 
 
-def _is_scan(page: Any, text: str) -> bool:
+def _is_scan(document: Any, index: int, text: str) -> bool:
     if len(text) > STAMP_CHARACTERS:
         return False
-    boxes = [picture.get_bounds() for picture in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])]
-    if not text:  # Letters may also be drawn as outlines.
-        return bool(boxes) or raw.FPDFPage_CountObjects(page) > STAMP_CHARACTERS
-    covered = sum((right - left) * (top - bottom) for left, bottom, right, top in boxes)
-    return covered > page.get_width() * page.get_height() / 2
+    with closing(document[index]) as page:
+        boxes = [picture.get_bounds() for picture in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])]
+        if not text:  # Letters may also be drawn as outlines.
+            return bool(boxes) or raw.FPDFPage_CountObjects(page) > STAMP_CHARACTERS
+        covered = sum((right - left) * (top - bottom) for left, bottom, right, top in boxes)
+        return covered > page.get_width() * page.get_height() / 2
 
 
 def picture(content: bytes, number: int, quote: str) -> bytes:

@@ -1,6 +1,5 @@
 """Searching and reading documents. A search costs the same however many pages match: it ranks only so many."""
 
-import re
 from typing import Any, NamedTuple
 
 from inkover_audit.log import Actor
@@ -10,7 +9,7 @@ from inkover_staging.documents.library import Library
 from inkover_staging.errors import InvalidInput, NotFound
 from inkover_staging.models import Document, DocumentPage, Organization, Role
 
-RANKED = 200
+RANKED = 100
 LIMIT, MAX_LIMIT = 10, 50
 MAX_QUERY_LENGTH = 1000
 SNIPPET_CHARACTERS = 300
@@ -99,11 +98,10 @@ def _best(within: Library, ids: list[int], weights: dict[str, float], limit: int
 
 
 def snippet(text: str, weights: dict[str, float]) -> str:
-    """The stretch of the page in which most of the words stand."""
-    text = " ".join(quotes.readable(text).split())
-    lower, lead = text.lower(), SNIPPET_CHARACTERS // 4
-    roots = {terms.root(term): weight for term, weight in weights.items()}
-    starts = [max(found.start() - lead, 0) for found in re.finditer("|".join(map(re.escape, roots)), lower)][:100]
+    """The stretch of the page, around the first place of one of the words, in which most of them stand."""
+    text = text.replace(quotes.SOFT_HYPHEN, "")
+    lower, roots = text.lower(), {terms.root(term): weight for term, weight in weights.items()}
+    starts = [max(at - SNIPPET_CHARACTERS // 4, 0) for root in roots if (at := lower.find(root)) >= 0]
 
     def worth(at: int) -> float:
         return sum(weight for root, weight in roots.items() if root in lower[at : at + SNIPPET_CHARACTERS - 20])
@@ -112,4 +110,4 @@ def snippet(text: str, weights: dict[str, float]) -> str:
     end = start + SNIPPET_CHARACTERS
     start = text.find(" ", start, start + 20) + 1 or start if start else 0
     end = max(text.rfind(" ", end - 20, end), end - 20) if end < len(text) else end
-    return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))
+    return "…" * (start > 0) + " ".join(quotes.readable(text[start:end]).split()) + "…" * (end < len(text))

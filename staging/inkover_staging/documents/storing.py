@@ -59,7 +59,7 @@ def _rows(document: Document, pages: Iterable[formats.Page]) -> Iterator[tuple[A
         text = "" if page.scanned else page.text
         document.page_count, has_text = number, has_text or bool(text.strip())
         document.scanned += [number] * page.scanned
-        yield document.pk, number, text, " ".join([*shelves, *words.of(text)])
+        yield document.pk, number, text, " ".join([*shelves, words.of(text)])
     document.state = Document.State.READY if has_text else Document.State.NO_TEXT
     document.problem = _problem(document.scanned, has_text)
 

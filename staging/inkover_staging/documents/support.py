@@ -59,7 +59,7 @@ def dates_in(text: str) -> Iterator[tuple[date | None, quotes.Span]]:
 
 
 def numbers_in(text: str) -> Iterator[tuple[Decimal | None, quotes.Span]]:
-    """Each number that is no part of a date or of a code such as K-12, and its place. One that could be either of two is None."""
+    """Each number outside dates and codes such as K-12, and its place. One that could be either of two is None."""
     taken = [span for _, span in dates_in(text)]
     for found in _NUMBER.finditer(text):
         at = found.start("whole")

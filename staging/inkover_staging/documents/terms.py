@@ -3,11 +3,12 @@
 import hashlib
 import math
 import re
-import string
 import unicodedata
 from collections.abc import Mapping, Sequence
 
 from Stemmer import Stemmer
+
+from inkover_staging.documents.quotes import SOFT_HYPHEN
 
 MAX_WORD_LENGTH = 60
 MAX_QUERY_WORDS = 12
@@ -16,40 +17,47 @@ COMMON = frozenset(
     "where which who with".split()
 )
 
-_ASCII = bytes(c if c > 127 or chr(c) in string.ascii_lowercase + string.digits else 32 for c in range(256))
+_ASCII = bytes(c if c > 127 or chr(c).isalnum() else 32 for c in range(256)).lower()
 # Chinese, Japanese and Thai put no spaces between words, so each character is a term.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
-_BROKEN = re.compile(r"(?<=\w)(?:\xad|-\n *)(?=\w)")
 
 
-def _words(text: str) -> list[str]:
-    """Each distinct word once, without case and accents. A hyphenated one counts both whole and in its parts."""
-    text = text.lower()
+def _chunks(text: str) -> list[bytes]:
+    """Cut at ASCII's spaces and punctuation, which is quick. A hyphenated word counts both whole and in its parts."""
     if "-\n" in text:
-        text += " " + _BROKEN.sub("", text)
-    words: list[str] = []
-    for word in dict.fromkeys(text.encode(errors="replace").translate(_ASCII).decode().split()):
-        if word.isascii():
-            words.append(word)
-        else:
-            plain = unicodedata.normalize("NFKD", f"{word} {_BROKEN.sub('', word)}".casefold())
-            words += _WORD.findall("".join(c for c in plain if unicodedata.category(c)[0] != "M").lower())
+        text += " " + text.replace("-\n", "")
+    return text.encode(errors="replace").translate(_ASCII).split()
+
+
+def _words(chunk: bytes) -> list[str]:
+    """Without case and accents."""
+    text = chunk.decode()
+    plain = unicodedata.normalize("NFKD", f"{text} {text.replace(SOFT_HYPHEN, '')}" if SOFT_HYPHEN in text else text)
+    words = _WORD.findall("".join([c for c in plain.casefold() if unicodedata.category(c)[0] != "M"]))
     return [word for word in words if len(word) <= MAX_WORD_LENGTH]
 
 
 class Terms:
-    """A stemmer must not be shared between threads."""
+    """One for each document or search: a stemmer must not be shared between threads."""
 
     def __init__(self) -> None:
-        self.stem = Stemmer("english").stemWords
+        self.stem = Stemmer("english", 0).stemWords
+        self.known: dict[bytes, bytes] = {}
 
-    def of(self, text: str) -> list[str]:
-        return self.stem(_words(text))
+    def of(self, text: str) -> str:
+        """A page's terms, with spaces between them. Most of its words have been on an earlier page."""
+        chunks, known = set(_chunks(text)), self.known
+        new = chunks.difference(known)
+        plain = [chunk for chunk in new if chunk.isascii() and len(chunk) <= MAX_WORD_LENGTH]
+        known.update(zip(plain, self.stem(plain), strict=True))
+        for chunk in new.difference(plain):
+            known[chunk] = " ".join(self.stem(_words(chunk))).encode()
+        return b" ".join(map(known.__getitem__, chunks)).decode()
 
     def wanted(self, query: str) -> list[str]:
         """Only letters and digits come through, so no query is ever syntax."""
-        words = _words(query)
+        words = [word for chunk in _chunks(query) for word in _words(chunk)]
         return list(dict.fromkeys(self.stem([word for word in words if word not in COMMON] or words)))[:MAX_QUERY_WORDS]
 
 
@@ -66,11 +74,11 @@ def root(term: str) -> str:
 def scores(texts: Sequence[str], weights: Mapping[str, float]) -> list[float]:
     """BM25, with each term's weight given."""
     usual = sum(map(len, texts)) / len(texts) if any(texts) else 1
-    found = []
-    for text in map(str.lower, texts):
-        length = 0.3 + 0.9 * len(text) / usual
-        counts = ((weight, text.count(root(term))) for term, weight in weights.items())
-        found.append(sum(weight * count / (count + length) for weight, count in counts))
+    roots, found = [(root(term).encode(), weight) for term, weight in weights.items()], []
+    plain = all(map(str.isascii, weights))  # Bytes are lowered several times faster.
+    for text in texts:
+        lower, length = text.encode().lower() if plain else text.lower().encode(), 0.3 + 0.9 * len(text) / usual
+        found.append(sum([weight * (count := lower.count(one)) / (count + length) for one, weight in roots]))
     return found
 
 

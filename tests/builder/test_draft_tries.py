@@ -36,10 +36,10 @@ def test_a_try_shows_proposals_and_cost_and_leaves_nothing(draft, editor, client
     assert "<ins>Town 3</ins>" in client.get(f"/admin/inkover_agents/draft/{draft.pk}/card/").json()["card"]
     assert client.get(f"/admin/inkover_agents/run/{trial.run.pk}/change/").status_code == 200
     assert as_person(editor).get(f"/api/v1/drafts/{draft.pk}/try/").json()["whole"]["records"] == 60
+    assert trying.trial_of(verbs.patch_draft(draft, {"purpose": "New"}, actor=editor)).outdated
 
     whole = api.start_run(save(draft), actor=editor, wait=True)
     assert whole.output["records"] == 60 and whole.cost == pytest.approx(trial.whole.cost, rel=0.1)
-    assert trying.trial_of(verbs.patch_draft(draft, {"purpose": "New"}, actor=editor)).outdated
 
 
 def test_a_try_keeps_to_the_budget(draft, owner, model):

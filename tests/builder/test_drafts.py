@@ -150,7 +150,7 @@ def test_a_change_can_be_left_out(editor, owner):
 def test_two_editors_at_once_lose_nothing(editor, owner, agent):
     mine = {"instructions": "Tidy.\n\nBe very brief.", "datasets.products.write": ["name", "stock"], "purpose": "Mine"}
     theirs = {
-        "instructions": "Tidy up.\n\nBe brief.",
+        "instructions": "Tidy up.\n\nBe brief. Always.",
         "datasets.products.write": ["name", "price"],
         "purpose": "Theirs",
     }
@@ -166,7 +166,7 @@ def test_two_editors_at_once_lose_nothing(editor, owner, agent):
     verbs.leave_out(verbs.carry_over(draft, actor=editor), "purpose", actor=editor)
     assert save(draft).version.definition == {
         "name": "tidy",
-        "instructions": "Tidy up.\n\nBe very brief.",
+        "instructions": "Tidy up.\n\nBe very brief. Always.",
         "datasets": {"products": {"write": ["name", "price", "stock"]}},
         "purpose": "Theirs",
         "limits": {"steps": 9},

@@ -83,6 +83,10 @@ def test_errors_show_in_place(editor):
         "Calls at once": ["The most is 64."],
     }
     assert errors(draft, insist=True)["Name"] == ["Give it a name."]
+    draft = operate(
+        draft, ("Tokens", ""), ("Calls at once", ""), ("Add a stage", "feed"), "Add a route", ("Go to", "end")
+    )
+    assert list(errors(draft)) == ["Source"]
 
 
 def test_routes_follow_a_stage_that_is_renamed(editor):

@@ -26,6 +26,7 @@ def card_of(draft: Draft, **more: Any) -> dict[str, Any]:
         "contested": clash and words.listed(words.label(change.place) for change in clash.contested),
         "trial": trying.trial_of(draft),
         "records": trying.RECORDS if draft.definition.get("datasets") else None,
+        "takes_input": stages is None or (not problems and any({"ask", "loop"} & stage.keys() for stage in stages)),
         "unit": "documents" if not problems and stages and "extract" in stages[0] else "records",
         "unconnected": needs_model and not catalog.connections,
         **more,

@@ -40,7 +40,7 @@ class DryRun(RunContext):
         return self.run.options["sample"]
 
     def dataset(self, name: str | None = None) -> BoundDataset:
-        """A table stage takes its own sample. A tool loop is shown only the start of what it may change."""
+        """Some stages take their own sample. A tool loop or Python is shown only the start of what it may change."""
         bound = super().dataset(name)
         if bound.name not in self.run.options["try"]["narrowed"]:
             return bound
@@ -100,5 +100,6 @@ def _about(dataset: BoundDataset | None, row: dict[str, Any], changed: set[str])
     """Enough of a record to tell which it is."""
     if dataset is None:
         return ""
+    changed = changed | {key.name for key in dataset.shape.key_columns}
     texts = [row.get(name) for name, column in dataset.columns.items() if column.is_text and name not in changed]
     return " · ".join([shorten(text, 80) for text in texts if text][:CONTEXT_FIELDS])

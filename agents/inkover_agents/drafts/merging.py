@@ -1,6 +1,7 @@
 """What differs between two yaml_io, and putting two people's changes together. Nothing here needs a database."""
 
 import json
+import re
 from collections.abc import Iterator
 from copy import deepcopy
 from difflib import SequenceMatcher
@@ -15,6 +16,9 @@ _GROUPS: dict[Path, Any] = {("datasets",): {}, ("limits",): {}, ("workflow",): [
 _WHOLE = {("schedule",)}
 # Lists whose order says nothing.
 _SETS = {"read", "write", "tools", "abilities", "specialists", "required"}
+_PROSE = {"instructions", "purpose", "ask", "loop", "description"}
+# Longer texts are merged line by line.
+_BY_WORD = 30_000
 
 
 class Change(NamedTuple):
@@ -103,16 +107,17 @@ def merge(base: Document, mine: Document, theirs: Document) -> tuple[Document, l
 
 
 def _combine(path: Path, old: Any, mine: Any, theirs: Any) -> Any:
-    """Lists and lines of text that two people changed in different places. MISSING if it was the same place."""
+    """Lists and prose that two people changed in different places. MISSING if it was the same place."""
     if isinstance(mine, list) and isinstance(theirs, list) and (old is MISSING or isinstance(old, list)):
         if path[-1] in _SETS and not (old is MISSING and path[-1] in ("read", "tools")):
             old = [] if old is MISSING else old
             kept = [item for item in theirs if item in mine or item not in old]
             return kept + [item for item in mine if item not in old and item not in theirs]
         return MISSING if old is MISSING else _interleave(old, mine, theirs)
-    if isinstance(old, str) and isinstance(mine, str) and isinstance(theirs, str) and path[-1] != "name":
-        lines = _interleave(old.split("\n"), mine.split("\n"), theirs.split("\n"))
-        return lines if lines is MISSING else "\n".join(lines)
+    if isinstance(old, str) and isinstance(mine, str) and isinstance(theirs, str) and path[-1] in _PROSE:
+        pattern = r"\s+|\S+" if len(old) + len(mine) + len(theirs) < _BY_WORD else r".*\n|.+"
+        pieces = _interleave(*(re.findall(pattern, text) for text in (old, mine, theirs)))
+        return pieces if pieces is MISSING else "".join(pieces)
     return MISSING
 
 

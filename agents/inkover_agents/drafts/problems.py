@@ -86,6 +86,8 @@ def _attempt(path: Path, check: Callable[..., Any], *arguments: Any) -> list[Pro
         message = re.sub(r"^workflow: The stage .*? will not do\. ", "", str(error))
         if (match := re.match(r"(\w+)\S*: ", message)) and match[1] in SCHEMA["properties"]:
             path, message = path or (match[1],), message[match.end() :] if path[1:] == () else message
+        if match and len(path) == 2 and path[0] == "workflow" and match[1] in workflows.STAGE["properties"]:
+            path, message = (*path, match[1]), message.removeprefix(f"{match[1]}: ")
         return [Problem(paths.spell(path), message)]
     return []
 

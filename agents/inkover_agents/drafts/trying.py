@@ -53,7 +53,8 @@ def try_draft(draft: Draft | int, *, actor: Actor, records: int = RECORDS, input
 def _options(draft: Draft) -> dict[str, Any]:
     blueprint = blueprints.draw(draft.definition, draft.organization)
     written = [dataset for dataset in blueprint.datasets.values() if dataset.writable]
-    narrowed = {one.name: one.records().count() for one in written if blueprint.definition.workflow is None}
+    samples = any({"each", "feed", "extract"} & stage.keys() for stage in blueprint.definition.workflow or ())
+    narrowed = {} if samples else {one.name: one.records().count() for one in written}
     return {"agent": draft.agent_id, "narrowed": narrowed}
 
 
@@ -86,6 +87,10 @@ class Trial:
         found = [item for step in self._noted for item in step["items"]]
         cells = {(i["dataset"], i["key"], i["field"]) if i["dataset"] else n: i for n, i in enumerate(found)}
         return sorted(cells.values(), key=lambda item: (item["dataset"], len(item["key"]), item["key"]))[:MAX_ITEMS]
+
+    @property
+    def cut_short(self) -> bool:
+        return len(self.items) == MAX_ITEMS
 
     @property
     def proposed(self) -> int:

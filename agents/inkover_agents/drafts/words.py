@@ -47,6 +47,8 @@ _LABELS = {
     "where": "filters",
     "next": "goes on to",
 }
+# The keys of a stage that its sentence gives in full.
+_SAID = {"name", "each", "where", "choices", "instructions", "code", "ask", "loop", "feed", "source", "match"}
 _LIMITS = {"steps": "{:,} steps", "tokens": "{:,} tokens", "seconds": "{:,g} seconds", "changes": "{:,} changes"}
 
 
@@ -58,13 +60,14 @@ def listed(names: Iterable[Any]) -> str:
 def summary(document: Document) -> list[tuple[str, list[str]]]:
     """A heading and sentences for each part that is there, and sound."""
     part = problems.sound_parts(document)
+    stages = document["workflow"] if isinstance(document.get("workflow"), list) else []
     fields = part.get("output", {}).get("properties")
     limits = [_LIMITS.get(name, "${:,g}").format(amount) for name, amount in part.get("limits", {}).items()]
     lines = {
         "Job": [part.get("instructions", "").strip()],
         "Data": [_rights(name, rights or {}) for name, rights in part.get("datasets", {}).items()],
         "Documents": [", ".join(part.get("documents", ()))],
-        "Stages": list(map(_stage, part.get("workflow", ()))),
+        "Stages": [_stage(stage) for stage in stages if problems.sound_parts({"workflow": [stage]})],
         "Tools": [listed(part["tools"])] if "tools" in part else [],
         "Specialists": [", ".join(part.get("specialists", ()))],
         "Abilities": [ABILITIES[name] for name in part.get("abilities", ())],
@@ -130,7 +133,7 @@ def label(path: Path | str) -> str:
     place = paths.parse(path) if isinstance(path, str) and path else tuple(path)
     if len(place) > 1 and place[0] in ("datasets", "workflow"):
         first = f"{'Dataset' if place[0] == 'datasets' else 'Stage'} {place[1]}"
-        return ", ".join([first, *(_LABELS.get(key, key) for key in place[2:3]), *place[3:]])
+        return ", ".join([first, *(_LABELS.get(key, key) for key in place[2:3] if key != place[1]), *place[3:]])
     return ", ".join([*(_LABELS.get(key, key.capitalize()) for key in place[:1]), *place[1:]])
 
 
@@ -154,6 +157,9 @@ def _value(path: Path, value: Any) -> str:
         return {"read": "every field", "tools": "the usual tools"}.get(path[-1], "") if path[0] != "workflow" else ""
     if path[:-1] == ("datasets",) and problems.sound_parts({"datasets": {path[1]: value}}):
         return _rights(path[1], value or {})
+    if path[:-1] == ("workflow",) and problems.sound_parts({"workflow": [value]}):
+        rest = {key: part for key, part in value.items() if key not in _SAID}
+        return f"{_stage(value)}\n{yaml_io.dump(rest) if rest else ''}".strip()
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, list) and all(isinstance(item, str) for item in value):

@@ -40,7 +40,10 @@ def _type(at: At, label: str, first: list[Option]) -> Control:
 
     def write(kind: str) -> None:
         kept = {name: part for name, part in at.get(dict, {}).items() if name not in ("type", *_OWN.get(now, ()))}
-        start: dict[str, Any] = {"choice": {"type": "string", "enum": []}, "array": {"items": {"type": "string"}}}
+        start: dict[str, Any] = {
+            "choice": {"type": "string", "enum": ["first", "second"]},
+            "array": {"items": {"type": "string"}},
+        }
         at.set({"type": kind} | kept | start.get(kind, {}) if kind else MISSING)
 
     options = [*first, *(Option(*pair) for pair in _TYPES.items())]

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 from inkover_agents.drafts.form.nodes import At, Box, Control, Node, Option, Options, free_name
@@ -140,7 +141,12 @@ def by_name(
     if not at.holds(dict):
         return anything(at, label or at.key)
     given = at.get(dict, {})
-    rows: list[Node] = [Box("row", at / name, "", row(at / name), buttons=[remover(at / name, name)]) for name in given]
+    rows: list[Node] = []
+    for name in given:
+        nodes = row(at / name)
+        plain = isinstance(nodes[0], Control) or len(nodes) > 1
+        drop = button(at / name, f"Remove {name}", "drop", partial((at / name).set, MISSING), "icon remove")
+        rows += [Box("row", at / name, "", nodes, buttons=[drop], role="named")] if plain else nodes
     if rest := [name for name in names if name not in given]:
         rows.append(adder(at, add, rest, lambda name: (at / name).set(deepcopy(start))))
     return Box("group", at, label, rows, help)

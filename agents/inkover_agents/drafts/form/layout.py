@@ -105,9 +105,10 @@ def _model(at: At) -> list[Node]:
 
 
 def place_problems(nodes: list[Node], document: Document, problems: list[Problem]) -> None:
-    """Each goes to the innermost node whose place leads to it."""
-    found = [node for node in walk(nodes) if not (isinstance(node, Control) and node.role)] if problems else []
-    by_path = {paths.named(document, node.at.path): node for node in found}
+    """Each goes to the control at its place, or else to the nearest box."""
+    found = [node for node in walk(nodes) if isinstance(node, Box) or not node.role] if problems else []
+    by_path = {paths.named(document, node.at.path): node for node in reversed(found)}
+    by_path |= {paths.named(document, node.at.path): node for node in found if isinstance(node, Control)}
     for problem in problems:
         path = paths.parse(problem.path) if problem.path else ()
         if node := next((by_path[path[:n]] for n in range(len(path), 0, -1) if path[:n] in by_path), None):

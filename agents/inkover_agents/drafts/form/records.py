@@ -9,7 +9,7 @@ from inkover_agents.drafts.paths import MISSING
 from inkover_staging.columns import Column
 
 # A new example starts with at most so many of the fields that are only read.
-EXAMPLE_FIELDS = 6
+EXAMPLE_FIELDS = 3
 
 
 def datasets(root: At) -> list[Node]:
@@ -56,11 +56,11 @@ def fields_of(at: At, name: Any, *, stage: At | None = None) -> tuple[dict[str, 
     return {field: column for field, column in columns.items() if field in read}, written
 
 
-def filters(at: At, columns: dict[str, Column], label: str = "Which records") -> Node:
+def filters(at: At, columns: dict[str, Column], written: list[str], label: str = "Which records") -> Node:
     if not at.holds(list):
         return controls.anything(at, label)
     add = controls.button(
-        at, "Add a filter", "add", lambda: at.append({"field": next(iter(columns), ""), "op": "empty"})
+        at, "Add a filter", "add", lambda: at.append({"field": next(iter(written or columns), ""), "op": "empty"})
     )
     rows = [_filter(item, columns) for item in at.items()]
     return Box("group", at, label, [*rows, add], "Those for which all of this holds:" if rows else "All of them.")
@@ -109,7 +109,11 @@ def _cell(at: At, label: str, column: Column | None, *, keep: bool = True, **mor
 def examples(at: At, columns: dict[str, Column], written: list[str], lookups: list[str]) -> Node:
     if not at.holds(list):
         return controls.anything(at, "Examples")
-    first = [name for name, column in columns.items() if name not in written and column.is_text][:EXAMPLE_FIELDS]
+    first = [
+        name
+        for name, column in columns.items()
+        if name not in written and column.is_text and not column.field.primary_key
+    ][:EXAMPLE_FIELDS]
     blank = {"input": {name: "" for name in columns if name in first or name in written}, "output": {}}
     add = controls.button(at, "Add an example", "add", lambda: at.append(blank))
     cards = [_example(item, columns, written, lookups) for item in at.items()]

@@ -22,6 +22,8 @@ KINDS = {
     "code": "Run registered code",
 }
 _ON_A_DATASET = ("each", "feed", "extract")
+# Controls that are alike stand together.
+_ORDER = {"text": 0, "select": 0, "check": 1, "area": 2}
 # What each kind shows before it is unfolded.
 _FIRST = {
     "each": ["each", "where", "choices", "examples"],
@@ -87,7 +89,7 @@ def _feeds(at: At) -> list[str]:
 HINTS = {
     **feeds.HINTS,
     **documents.HINTS,
-    "changed_by": Hint("Only records changed by the feed", default="Any record", options=_feeds),
+    "changed_by": Hint("Changed by the feed", default="Any record", options=_feeds),
     "each": Hint("Dataset", options=records.own_datasets),
     "ask": Hint("What to ask", long=True),
     "loop": Hint("Its goal", long=True),
@@ -96,7 +98,7 @@ HINTS = {
     "tools": Hint("", draw=_stage_tools),
     "steps": Hint("Most steps", default=10),
     "instructions": Hint("Instructions for this stage", "They are added to the agent's.", long=True),
-    "where": Hint("", draw=lambda at: records.filters(at, _fields(at, narrowed=False)[0])),
+    "where": Hint("", draw=lambda at: records.filters(at, *_fields(at, narrowed=False))),
     "choices": Hint("", draw=lambda at: records.choices(at, _fields(at)[1])),
     "examples": Hint("", draw=lambda at: records.examples(at, *_fields(at), list((at.stage / "lookup").get(dict, {})))),
     "read": Hint("", draw=_some("Fields that it reads", 0)),
@@ -118,7 +120,7 @@ HINTS = {
     "quote": Hint("Quote the words that a change rests on"),
     "learn": Hint("Learn from corrections and rejections", default=True),
     "incremental": Hint("Skip records that have not changed", default=True),
-    "visits": Hint("Most visits", "How often a run may come to this stage.", default=3),
+    "visits": Hint("Most visits in a run", default=3),
     "next": Hint("Routes", "The first that fits is taken. With none, the next stage follows.", item="a route"),
     "next.when": Hint("If the result has"),
     "next.to": Hint("Go to", options=lambda at: [*_names(at), Option(workflows.END, "The end")]),
@@ -147,6 +149,7 @@ def _stage(at: At) -> Node:
     first = _FIRST.get(kind, list(workflows.KINDS[kind]))
     rest = [key for key in schema["properties"] if key not in first]
     more = [_name(at / "name"), *parts(at, schema, HINTS, rest), *controls.others(at, ["name", *schema["properties"]])]
+    more.sort(key=lambda node: _ORDER.get(getattr(node, "widget", ""), len(_ORDER)))
     nodes = [*parts(at, schema, HINTS, first), Box("fold", at, "More settings", [Box("grid", at, "", more)])]
     name = (at / "name").get(str, "")
     buttons = [*_movers(at, name), controls.remover(at, f"the stage {name}")]

@@ -2,19 +2,25 @@
 addEventListener("DOMContentLoaded", () => {
   const { call, say } = window.inkover;
   const find = () => document.querySelector(".draft-card");
-  let latest = 0, timer, busy = false;
+  let latest = 0, timer, busy = false, pressed = false, postponed, input = "";
 
   function put(answer, into) {
+    // A button that is replaced while it is held down gets no click.
+    postponed = pressed ? () => put(answer, into) : null;
+    if (pressed) return;
+    const typing = document.activeElement?.matches(".draft-input");
     const old = find(), focused = old?.contains(document.activeElement) && document.activeElement.dataset.action;
     const scrolled = old?.querySelector(".draft-trial .ink-scroll")?.scrollTop;
     const card = document.createRange().createContextualFragment(answer.card).firstElementChild;
     if (into) into.replaceChildren(card);
     else old?.replaceWith(card);
     if (focused) card.querySelector(`[data-action="${focused}"]`)?.focus({ preventScroll: true });
+    const box = card.querySelector(".draft-input");
+    if (box) box.value = input;
+    if (typing) box?.focus({ preventScroll: true });
     if (scrolled) card.querySelector(".draft-trial .ink-scroll")?.scrollTo(0, scrolled);
     latest++;
     watch();
-    card.dispatchEvent(new CustomEvent("inkover:card", { bubbles: true, detail: answer }));
   }
 
   async function show(url, into) {
@@ -51,8 +57,16 @@ addEventListener("DOMContentLoaded", () => {
 
   document.addEventListener("click", (event) => {
     const button = event.target.closest(".draft-card [data-action]");
-    if (button) act(button.dataset.action, button.dataset.path && { path: button.dataset.path });
+    if (button) act(button.dataset.action, { path: button.dataset.path ?? "", input: find().querySelector(".draft-input")?.value ?? "" });
   });
+  document.addEventListener("input", ({ target }) => target.matches(".draft-input") && (input = target.value));
+  document.addEventListener("pointerdown", (event) => (pressed = !event.button && !!event.target.closest(".draft-card :is(button, a)")));
+  for (const end of ["pointerup", "pointercancel"]) {
+    document.addEventListener(end, () => {
+      pressed = false;
+      setTimeout(() => postponed?.());
+    });
+  }
   // A page that edits the draft sets `before`, to send what it still holds.
   const drafts = (window.inkover.drafts = { reload, show, put, act, before() {} });
   document.addEventListener("inkover:loaded", watch);

@@ -61,10 +61,12 @@ def _at(part: Any, key: str) -> Any:
 
 def _keys(old: Any, new: Any, *, path: Path) -> list[str]:
     """The parts by which they can be compared. Stages that have changed places cannot."""
-    if isinstance(old, dict) and isinstance(new, dict) and path not in _WHOLE:
+    if isinstance(old, dict) and isinstance(new, dict) and path not in _WHOLE and path != ("workflow",):
         return [] if "" in old or "" in new else list(new | old)
     before, after = paths.stage_names(old), paths.stage_names(new)
     if path != ("workflow",) or before is None or after is None:
+        return []
+    if any(name.isdecimal() for name in before + after):  # In a path, that could also mean a position.
         return []
     in_order = [name for name in before if name in after] == [name for name in after if name in before]
     return list(dict.fromkeys(after + before)) if in_order else []

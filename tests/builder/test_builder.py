@@ -14,6 +14,7 @@ from inkover_agents.runtime import runner
 from tests.agents.conftest import results
 from tests.interfaces.conftest import as_person
 from tests.model_server import call, say
+from tests.sources import papers
 
 pytestmark = pytest.mark.builder
 
@@ -88,6 +89,7 @@ MISDEEDS = [
     (patch(put("datasets.salaries", {})), "no dataset 'salaries'"),
     (patch(put("datasets.products.write", "cost", "add")), "cost"),
     (patch(put("datasets.live-products.delete", True)), "delet"),
+    (patch(put("documents", "payslips", "add")), "no collection of documents 'payslips'"),
     (patch(put("model", "gpt-99")), "no model connection"),
     (patch(put("workflow.run.code", "os.system")), "no registered code"),
     (patch(put("tools", "fetch_page", "add")), "send data out"),
@@ -136,6 +138,17 @@ def test_a_patch_moves_what_it_names_and_the_person_saves_what_they_keep(turn, c
     wanted["datasets"]["products"]["write"] = ["name"]
     assert {"exchange_rate", "propose_changes", "search_records"} <= set(saved["tools"])
     assert saved == wanted | {"tools": saved["tools"]} and not Schedule.objects.exists()
+
+
+def test_it_can_draft_an_extraction_from_documents_that_are_there(turn, editor):
+    papers.add(editor, "lamp.txt", "The lamp is called Aurora.")
+    chat = api.open_builder(actor=editor)
+    stage = {"extract": "tags", "from": "signed", "fields": {"name": "What it is called"}}
+    parts = {"name": "reader", "instructions": "Read.", "datasets.tags": {"write": ["name"], "create": True}}
+    edits = [put(path, value) for path, value in (parts | {"workflow.read": stage}).items()]
+    found, _ = results(turn(call("search_catalog", kind="collection"), patch(*edits), chat=chat))
+    assert [entry["name"] for entry in found["found"]] == ["signed"]
+    assert save(chat)["workflow"] == [{"name": "read", **stage}]
 
 
 def test_a_turn_never_overwrites_what_the_person_typed_meanwhile(model, turn, chat, editor):

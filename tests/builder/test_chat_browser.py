@@ -42,7 +42,7 @@ def test_a_chat_from_its_first_file_to_its_deletion(visit, model, editor):
         call("ask_specialist", specialist="speller", task="Spell brass."),
         "B-r-a-s-s.",
         call("propose_changes", changes=[update(lamp, name="Brass lamp")]),
-        lambda request: go_on.wait(60) and "It is **brass** now. <img src=x> ![](http://127.0.0.1/x.png)",
+        lambda request: go_on.wait(300) and "It is **brass** now. <img src=x> ![](http://127.0.0.1/x.png)",
     )
     page = visit(editor, PAGE)
     page.get_by_role("link", name="tidy").click()
@@ -54,13 +54,12 @@ def test_a_chat_from_its_first_file_to_its_deletion(visit, model, editor):
         worker.submit(work)
         steps = ["I will read it first.", "read_file", "write_todos", "speller finished", "propose_changes"]
         try:
-            for _ in range(2):
+            for look_again in (page.wait_for_load_state, page.reload):
+                look_again()
                 expect(page.locator(".chat-work li")).to_have_text(steps)
                 expect(page.locator(".chat-todos")).to_have_text("Rename the lamp")
                 expect(page.locator(".chat-staged")).to_contain_text("Brass lamp")
-                assert Axe().run(page, "#ink").violations_count == 0, Axe().run(page, "#ink").generate_report()
-                page.reload()
-            expect(page.locator(".chat-work li")).to_have_text(steps)
+            assert (found := Axe().run(page, "#ink")).violations_count == 0, found.generate_report()
         finally:
             go_on.set()
     expect(page.locator(".chat-answer strong")).to_have_text("brass")

@@ -27,6 +27,9 @@ instructions: |
     file name, which the person uploads on the agent's page, or an address) and workflow.STAGE.match, like ["sku"].
     Optional: workflow.STAGE.columns, from field to the file's column, like {"price": "Net price"}.
     Without a workflow the agent searches and decides for itself, which is right for questions and single tasks.
+  - To read values out of documents instead: workflow.STAGE.extract (a dataset, with create set), workflow.STAGE.from (a
+    collection of documents), and workflow.STAGE.fields, like {"date": "The day it was signed"}.
+  - documents: collections that it may search and read.
   - tools: leave it out, unless the job needs a tool beyond those for datasets. specialists: other agents to ask.
   - abilities: any of todos, workspace, working_note, notes. output: a JSON Schema of its answer. model: a connection.
   - limits.steps, limits.tokens, limits.seconds, limits.changes, and limits.cost in US dollars.

@@ -69,8 +69,8 @@ def patch_draft(call: Call) -> dict[str, Any]:
 
 
 def _usual_tools(organization: Organization, document: Document) -> list[str]:
-    rights = {name: part for name, part in sound_parts(document).items() if name in ("datasets", "documents")}
-    return list(blueprints.draw({"name": "It", "instructions": "It", **rights}, organization).tools)
+    rights = sound_parts({name: document.get(name) for name in ("datasets", "documents", "workflow")})
+    return list(blueprints.draw({"name": "It", "instructions": "It"} | rights, organization).tools)
 
 
 def _text(longest: int) -> dict[str, Any]:
@@ -80,7 +80,7 @@ def _text(longest: int) -> dict[str, Any]:
 _TOOLS = [
     Tool(
         "search_catalog",
-        "Find the datasets with their fields, the tools, agents, model connections and code that a draft may name.",
+        "Find what a draft may name: datasets and their fields, documents, tools, agents, model connections and code.",
         closed({"query": _text(200), "kind": {"enum": list(catalog.KINDS)}}),
         search_catalog,
         "ability",

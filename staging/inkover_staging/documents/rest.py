@@ -69,7 +69,7 @@ class HitSerializer(serializers.Serializer):
     snippet = serializers.CharField()
 
 
-class FoundSerializer(serializers.Serializer):
+class FoundPagesSerializer(serializers.Serializer):
     results = HitSerializer(many=True, source="hits")
     all_words = serializers.BooleanField(help_text="False if no page has them all.")
     too_many = serializers.BooleanField(help_text="More pages match than were ranked.")
@@ -113,12 +113,12 @@ class DocumentViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
         return Response(status=204)
 
     @action(detail=False)
-    @described(FoundSerializer, query=Searching)
+    @described(FoundPagesSerializer, query=Searching)
     def search(self, request: Request) -> Response:
         """The pages that best match some words."""
         organization, given = self.organization(), checked(Searching, request.query_params)
         found = search.search_documents(given.pop("q"), actor=request.user, organization=organization, **given)
-        return Response(FoundSerializer(found).data)
+        return Response(FoundPagesSerializer(found).data)
 
     @action(detail=True)
     @described(PageTextSerializer, query=WhichPage)

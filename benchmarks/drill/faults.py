@@ -18,7 +18,7 @@ class Faults(threading.Thread):
         super().__init__(daemon=True)
         self.site, self.random, self.over = site, random, threading.Event()
         self.workers = [(command, site.start_worker(command)) for command in [PEOPLE, *[RUNS] * workers]]
-        self.done, self.noticed = Counter(), set()
+        self.done, self.noticed, self.ended = Counter(), set(), []
         self.victims = cycle(range(len(self.workers) - 1, -1, -1))
 
     def run(self):
@@ -29,6 +29,7 @@ class Faults(threading.Thread):
 
     def kill_worker(self):
         command, process = self.workers[place := next(self.victims)]
+        self.ended += [process] * (process.popen.poll() is not None)
         process.kill()
         self.workers[place] = (command, self.site.start_worker(command))
         self.done["workers killed"] += 1
@@ -52,9 +53,8 @@ class Faults(threading.Thread):
         time.sleep(OUTAGE)
 
     def problems(self):
-        for _, process in self.workers:
-            if process.popen.poll() is not None:
-                yield f"The worker of {process.log.name} ended by itself."
+        for process in [*self.ended, *(process for _, process in self.workers if process.popen.poll() is not None)]:
+            yield f"The worker of {process.log.name} ended by itself."
         for part, fault in (("database", "restarts of PostgreSQL"), ("broker", "restarts of Redis")):
             if not self.done[fault] or part not in self.noticed:
                 yield f"/healthz never said that the {part} was down."

@@ -4,6 +4,8 @@ import threading
 import pytest
 from django.db import OperationalError, connection
 from django.db.backends.signals import connection_created
+from kombu import Connection, Consumer, Exchange, Queue
+from kombu.common import ignore_errors
 
 from inkover import api
 from inkover_agents.models import Run
@@ -11,10 +13,11 @@ from inkover_agents.runtime import runner
 from inkover_agents.workflows import registry
 from inkover_approvals.desk import groups
 from inkover_staging import sql
+from tests import needs
 from tests.shop.models import Product
 from tests.table_runs import cleaner
 from tests.verbs import staged, update
-from tests.workers import free_port
+from tests.workers import Process, free_port
 
 
 def test_a_python_stage_that_loses_the_database_is_left_to_resume(transactional_db, define, editor, monkeypatch):
@@ -71,3 +74,19 @@ def test_a_large_queue_opens_while_redis_is_away(client, editor, lamp, settings,
     settings.CACHES = {"default": redis}
     client.force_login(editor)
     assert "Light" in client.get("/admin/inkover_approvals/queue/").text
+
+
+def test_a_worker_with_waiting_messages_gets_over_the_loss_of_redis(tmp_path):
+    command = [needs.program("redis-server"), "--bind", "127.0.0.1", "--port", str(port := free_port()), "--save", ""]
+    server = Process(command, tmp_path / "log", cwd=tmp_path).wait_until_it_prints("Ready to accept")
+    try:
+        broker = Connection(f"redis://127.0.0.1:{port}/0", transport="inkover.redis_broker:Transport")
+        Consumer(broker, [Queue("control", Exchange("control", "fanout"), auto_delete=True)]).consume()
+        (queue := broker.SimpleQueue("runs")).put("A run")
+        queue.get(timeout=30)
+        broker.default_channel._brpop_start(timeout=60)  # A worker is always waiting for the next.
+    finally:
+        server.kill()
+    broker.collect()  # These two are what Celery does before it connects again.
+    ignore_errors(broker, broker.close)
+    assert not broker.connected

@@ -83,6 +83,7 @@ def fuzz(operation, things, person, agent):
 
     good |= (route.patch or {}) if operation.method == "patch" else {}
     good |= {"file": good["file"].encode()} if "file" in good else {}
+    good |= {"file": [good["file"]]} if operation.path.endswith("/documents/") else {}  # It takes many.
 
     def send(case, token):
         try:

@@ -1,15 +1,28 @@
-"""Kombu's Redis transport, without the crash that ends a worker when Redis goes away at the wrong moment."""
+"""Kombu's Redis transport, without the crashes that end a busy worker when Redis goes away.
+
+A message that waits for a thread outlives the connection that brought it. Kombu's attempt to acknowledge it, or to hand
+it back, then raises AttributeError, which Celery takes as final. Inkover's sweepers send again whatever is lost.
+"""
+
+from typing import Any
 
 from kombu.transport import redis
+from redis import exceptions
 
 
 class Channel(redis.Channel):
-    def close(self) -> None:
-        # Celery closes a broken connection twice. The second time, kombu has forgotten the address, and still tries to
-        # hand back the messages that wait for a thread. Inkover's sweepers send those again anyway.
-        if self.connection is None or self.connection.client is None:
-            self.do_restore = False
-        super().close()
+    @property
+    def torn_down(self) -> bool:
+        return self.connection is None or self.connection.client is None
+
+    def _connparams(self, *args: Any, **kwargs: Any) -> Any:
+        if self.torn_down:
+            raise exceptions.ConnectionError("The connection was closed.")
+        return super()._connparams(*args, **kwargs)
+
+    def basic_ack(self, *args: Any, **kwargs: Any) -> None:
+        if not self.torn_down:
+            super().basic_ack(*args, **kwargs)
 
 
 class Transport(redis.Transport):

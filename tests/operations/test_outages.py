@@ -83,10 +83,11 @@ def test_a_worker_with_waiting_messages_gets_over_the_loss_of_redis(tmp_path):
         broker = Connection(f"redis://127.0.0.1:{port}/0", transport="inkover.redis_broker:Transport")
         Consumer(broker, [Queue("control", Exchange("control", "fanout"), auto_delete=True)]).consume()
         (queue := broker.SimpleQueue("runs")).put("A run")
-        queue.get(timeout=30)
+        message = queue.get(timeout=30)
         broker.default_channel._brpop_start(timeout=60)  # A worker is always waiting for the next.
     finally:
         server.kill()
     broker.collect()  # These two are what Celery does before it connects again.
     ignore_errors(broker, broker.close)
-    assert not broker.connected
+    message.ack()  # Its turn has come.
+    assert message.acknowledged and not broker.connected

@@ -46,7 +46,7 @@ def test_clean_takes_its_examples_from_what_the_person_typed(ask):
 def test_fill_learns_from_the_records_that_have_a_value(ask):
     ask("fill", "kind", description="What it is.", reads="what")
     assert stage()["where"] == [{"field": "kind", "op": "empty"}, {"field": "what", "op": "not_empty"}]
-    assert [(one["input"], one["output"]["kind"]) for one in stage()["examples"] if one["output"]] == [
+    assert [(one["input"], one["output"]["kind"]) for one in stage()["examples"]] == [
         ({"what": "Bolts", "kind": ""}, "Hardware"),
         ({"what": "Rice", "kind": ""}, "Food"),
     ]

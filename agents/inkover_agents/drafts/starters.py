@@ -25,7 +25,6 @@ from inkover_staging.tables.importing import import_table
 
 # Examples are chosen among the first so many records.
 SCANNED, EXAMPLES, MAX_EXAMPLE_LENGTH = 500, 4, 2000
-UNTELLING = ("Use the side entrance.", "Ask again later.")
 
 
 class Starter(NamedTuple):
@@ -140,16 +139,6 @@ def _lines(parts: Iterable[str]) -> str:
     return "\n".join(part.strip() for part in parts if part.strip())
 
 
-def _allow_for_silence(stage: dict[str, Any], job: Job, dataset: BoundDataset) -> None:
-    """A small model that has seen only examples with an answer makes one up where the record gives none."""
-    if len(job.reads) == 1:
-        stage["where"].append({"field": job.reads[0], "op": "not_empty"})
-    blank = "" if dataset.columns[job.column].is_text else None
-    for place, text in zip((1, 3), UNTELLING, strict=True) if stage["examples"] else ():
-        given = {name: text for name in job.reads if dataset.columns[name].is_text} | {job.column: blank}
-        stage["examples"].insert(place, {"input": given, "output": {}, "reason": "The record does not tell."})
-
-
 def definition_of(job: Job, dataset: BoundDataset) -> dict[str, Any]:
     starter, names = STARTERS[job.starter], {"column": job.column, "dataset": dataset.name}
     stage: dict[str, Any] = {
@@ -159,8 +148,8 @@ def definition_of(job: Job, dataset: BoundDataset) -> dict[str, Any]:
         "choices": {job.column: job.categories} if job.categories else None,
         "examples": [_example(example, dataset, job.column) for example in job.examples if example.right],
     }
-    if job.starter == "fill":
-        _allow_for_silence(stage, job, dataset)
+    if job.starter == "fill" and len(job.reads) == 1:  # Given nothing to go by, a small model makes a value up.
+        stage["where"].append({"field": job.reads[0], "op": "not_empty"})
     return {
         "name": free_name(f"{'keep' if job.starter == 'other' else job.starter} {job.column}", dataset.organization),
         "purpose": starter.purpose.format(**names)[:1000],

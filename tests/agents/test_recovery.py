@@ -34,7 +34,9 @@ def test_a_kill_before_the_checkpoint_and_a_task_delivered_twice(workers, model,
     doomed = workers.start(env={"INKOVER_TEST_DIE_AT": "1.0.result"}, settings=QUICK, wait=False)
     run = api.start_run(define(datasets=RIGHTS), actor=editor)
     assert doomed.wait() == -signal.SIGKILL
-    survivor = workers.start(settings=QUICK, wait=False)
+    printed = {"handlers": {"all": {"class": "logging.StreamHandler"}}, "root": {"handlers": ["all"], "level": "INFO"}}
+    each_task = {"version": 1, "disable_existing_loggers": False, **printed}
+    survivor = workers.start(settings=QUICK | {"LOGGING": each_task}, wait=False)
     workers.beat(every=0.2)
     assert ended(run) == ("succeeded", 1, ["create", "update"])
     assert (run.crashes, len(model.requests)) == (1, 2)  # Its first answer came from the log.

@@ -95,6 +95,10 @@ addEventListener("DOMContentLoaded", () => {
     const wants = action === "save" || action === "try";
     insist ||= wants;
     const fine = await flush({ always: wants });
+    if (action === "save" && document.querySelector(".draft-clash")) {
+      say("Nothing was saved: someone else has changed this agent.", { trouble: true });
+      return false;
+    }
     if (!wants || !document.querySelector(".draft-problems")) return fine;
     (form.querySelector(".form-error") ?? document.querySelector(".draft-problems")).scrollIntoView({ block: "center" });
     form.querySelector("[aria-invalid]")?.focus({ preventScroll: true });

@@ -49,7 +49,8 @@ class Model:
         said = [(message["content"] or "") + str(message.get("tool_calls", "")) for message in request.messages]
         read = sum(len(text.encode()) for text in said) + len(json.dumps(request.body.get("tools", ""))) // 4
         cap = request.body.get("max_tokens", 50_000)
-        written = cap if job.limit and reply.delay < TIMEOUT else min(cap, len(reply.text + str(reply.calls)) // 4)
+        written = cap if job.limit else min(cap, len(reply.text + str(reply.calls)) // 4)
+        written *= reply.delay < TIMEOUT  # Silence costs its input alone.
         job.tokens += read + written
         job.micros += read * PRICE["input"] + written * PRICE["output"]
         return read, written

@@ -107,10 +107,19 @@ def sweep(seconds: float) -> None:
     for run in due.select_related("changeset").order_by("due_at")[:SWEEP_BATCH]:
         if run.changeset.closed_at:
             runs.finish(run, RunStatus.STOPPED, closed_reason(bool(run.changeset.rolled_back_at)))
-        elif run.missed >= CHANCES and run.crashes >= MAX_CRASHES and run.status == RunStatus.RUNNING:
+        elif run.status == RunStatus.RUNNING and run.missed >= CHANCES and _is_deadly(run):
             runs.finish(run, RunStatus.FAILED, f"Its worker died {run.crashes + 1} times.", lease=run.lease)
         else:
             _nudge(run, seconds)
+
+
+def _got_further(run: Run) -> bool:
+    """Under its last worker. Then it is unlucky and not deadly, and its limits still bound it."""
+    return run.steps.filter(at__gt=run.leased_at or run.at).exists()
+
+
+def _is_deadly(run: Run) -> bool:
+    return run.crashes >= MAX_CRASHES and not _got_further(run)
 
 
 def _nudge(run: Run, seconds: float) -> None:
@@ -123,6 +132,8 @@ def _nudge(run: Run, seconds: float) -> None:
         elif same.update(missed=F("missed") + 1, due_at=now + timedelta(seconds=seconds / 4)) and run.missed >= CHANCES:
             last_step = run.steps.order_by("-number").values_list("at", flat=True).first()
             logger.warning("Run %s has lost its worker, and is queued again.", run.pk, extra={"run": run.pk})
+            if _got_further(run):
+                Run.objects.filter(pk=run.pk).update(crashes=0)
             release(run, crashed=True, worked_until=last_step or run.leased_at)
 
 

@@ -9,7 +9,7 @@ from benchmarks.deployment import PEOPLE, RUNS
 
 PAUSE = 8
 OUTAGE = 3
-# A run fails for good at its fifth lost worker, and a restart of the database costs every run its worker.
+# Each costs every run its worker, and half a minute.
 MAX_RESTARTS = 3
 
 

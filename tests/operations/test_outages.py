@@ -1,5 +1,6 @@
 import sqlite3
 import threading
+from datetime import timedelta
 
 import pytest
 from django.db import OperationalError, connection
@@ -8,6 +9,7 @@ from kombu import Connection, Consumer, Exchange, Queue
 from kombu.common import ignore_errors
 
 from inkover import api
+from inkover_agents import leases
 from inkover_agents.models import Run
 from inkover_agents.runtime import runner
 from inkover_agents.workflows import registry
@@ -91,3 +93,14 @@ def test_a_worker_with_waiting_messages_gets_over_the_loss_of_redis(tmp_path):
     ignore_errors(broker, broker.close)
     message.ack()  # Its turn has come.
     assert message.acknowledged and not broker.connected
+
+
+@pytest.mark.parametrize(("got_further", "then"), [(True, ("queued", 1)), (False, ("failed", 4))])
+def test_only_a_run_that_gets_nowhere_fails_for_its_lost_workers(define, editor, got_further, then):
+    run = api.start_run(define(), actor=editor)
+    leases.claim(run.pk, -1)
+    Run.objects.update(crashes=leases.MAX_CRASHES, missed=leases.CHANCES)
+    run.refresh_from_db()
+    run.steps.create(number=1, kind="model", at=run.leased_at + timedelta(seconds=1 if got_further else -1))
+    leases.sweep(15)
+    assert Run.objects.values_list("status", "crashes").get() == then

@@ -6,7 +6,7 @@ from typing import Any
 from django.db import connections
 
 from inkover_staging import sql
-from inkover_staging.models import DocumentPage
+from inkover_staging.models import DocumentFile, DocumentPage
 
 PAGES = DocumentPage._meta.db_table
 INDEX = "inkover_page_terms"
@@ -14,12 +14,16 @@ INDEX = "inkover_page_terms"
 _SQLITE = [
     f"CREATE VIRTUAL TABLE IF NOT EXISTS {INDEX} USING fts5(terms, content='{PAGES}', content_rowid='id', "
     "detail='none', columnsize=0, tokenize=\"ascii tokenchars '_'\")",
-    f"CREATE TRIGGER IF NOT EXISTS {INDEX}_add AFTER INSERT ON {PAGES} BEGIN "
-    f"INSERT INTO {INDEX} (rowid, terms) VALUES (new.id, new.terms); END",
     f"CREATE TRIGGER IF NOT EXISTS {INDEX}_drop AFTER DELETE ON {PAGES} BEGIN "
     f"INSERT INTO {INDEX} ({INDEX}, rowid, terms) VALUES ('delete', old.id, old.terms); END",
 ]
-_POSTGRES = [f"CREATE INDEX IF NOT EXISTS {INDEX} ON {PAGES} USING gin (terms)"]
+_POSTGRES = [
+    # Every search reads the whole list of terms that wait to be indexed, so it is kept short.
+    f"CREATE INDEX IF NOT EXISTS {INDEX} ON {PAGES} USING gin (terms) WITH (gin_pending_list_limit = 1024)",
+    # Compressing takes long and gains little: most files come compressed, and a page has each term once.
+    f"ALTER TABLE {PAGES} ALTER terms SET STORAGE EXTERNAL",
+    f"ALTER TABLE {DocumentFile._meta.db_table} ALTER content SET STORAGE EXTERNAL",
+]
 
 
 def install(*, using: str, **kwargs: Any) -> None:
@@ -29,6 +33,13 @@ def install(*, using: str, **kwargs: Any) -> None:
         with connection.cursor() as cursor:
             for statement in _POSTGRES if connection.vendor == "postgresql" else _SQLITE:
                 cursor.execute(statement)
+
+
+def add(document_id: int) -> None:
+    """In one statement: under a trigger, FTS5 would write a segment for each page."""
+    if not sql.on_postgres():
+        pages = f"SELECT id, terms FROM {PAGES} WHERE document_id = %s ORDER BY number"
+        sql.execute(f"INSERT INTO {INDEX} (rowid, terms) {pages}", [document_id])
 
 
 def compact() -> None:
@@ -41,7 +52,9 @@ def matching(terms: Collection[str], shelves: Collection[str], limit: int) -> li
     """Pages on one of the shelves that have all the terms. Ranking in the database would visit every match."""
     if sql.on_postgres():
         query = " & ".join([*(f"'{term}'" for term in terms), f"({' | '.join(shelves)})"])
-        statement = f"SELECT id FROM {PAGES} WHERE terms @@ %s::tsquery LIMIT %s"
+        # Shown the words or the limit, the planner would read page after page in the hope of early matches.
+        found = f"SELECT id FROM {PAGES} WHERE terms @@ (SELECT %s::tsquery)"
+        statement = f"WITH found AS MATERIALIZED ({found}) SELECT id FROM found LIMIT %s"
     else:
         query = " AND ".join([*(f'"{term}"' for term in terms), f"({' OR '.join(shelves)})"])
         statement = f"SELECT rowid FROM {INDEX} WHERE {INDEX} MATCH %s ORDER BY rowid DESC LIMIT %s"

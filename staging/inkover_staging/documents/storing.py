@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from itertools import chain
 from typing import Any
 
 from django.db import IntegrityError, transaction
@@ -45,6 +46,7 @@ def _save(document: Document, content: bytes, pages: Iterable[formats.Page], act
         if not document.state:
             rows = _rows(document, pages)
             sql.insert(DocumentPage, ["document_id", "number", "text", "terms"], rows)
+            index.add(document.pk)
             document.save(update_fields=["state", "problem", "page_count", "scanned"])
         record(ADDED, document, actor)
     return document
@@ -55,7 +57,8 @@ def _rows(document: Document, pages: Iterable[formats.Page]) -> Iterator[tuple[A
     organization, words, has_text = document.organization_id, terms.Terms(), False
     places = [(organization,), (organization, document.collection), ("document", document.pk)]
     shelves = [terms.shelf(*place) for place in places]
-    for number, page in enumerate(pages, 1):
+    # Some at a time, or reading and making terms would push each other out of the processor's cache.
+    for number, page in enumerate(chain.from_iterable(sql.batched(pages, 20)), 1):
         text = "" if page.scanned else page.text
         document.page_count, has_text = number, has_text or bool(text.strip())
         document.scanned += [number] * page.scanned

@@ -38,22 +38,21 @@ def _words(chunk: bytes) -> list[str]:
     return [word for word in words if len(word) <= MAX_WORD_LENGTH]
 
 
-class Terms:
-    """One for each document or search: a stemmer must not be shared between threads."""
+class Terms(dict[bytes, bytes]):
+    """The terms of each chunk so far. One for each document or search: a stemmer must not be shared between threads."""
 
     def __init__(self) -> None:
-        self.stem = Stemmer("english", 0).stemWords
-        self.known: dict[bytes, bytes] = {}
+        stemmer = Stemmer("english", 0)
+        self.stem, self.stem_one = stemmer.stemWords, stemmer.stemWord
+
+    def __missing__(self, chunk: bytes) -> bytes:
+        plain = chunk.isascii() and len(chunk) <= MAX_WORD_LENGTH
+        self[chunk] = found = self.stem_one(chunk) if plain else " ".join(self.stem(_words(chunk))).encode()
+        return found
 
     def of(self, text: str) -> str:
-        """A page's terms, with spaces between them. Most of its words have been on an earlier page."""
-        chunks, known = set(_chunks(text)), self.known
-        new = chunks.difference(known)
-        plain = [chunk for chunk in new if chunk.isascii() and len(chunk) <= MAX_WORD_LENGTH]
-        known.update(zip(plain, self.stem(plain), strict=True))
-        for chunk in new.difference(plain):
-            known[chunk] = " ".join(self.stem(_words(chunk))).encode()
-        return b" ".join(map(known.__getitem__, chunks)).decode()
+        """A page's terms, with spaces between them."""
+        return b" ".join(map(self.__getitem__, set(_chunks(text)))).decode()
 
     def wanted(self, query: str) -> list[str]:
         """Only letters and digits come through, so no query is ever syntax."""

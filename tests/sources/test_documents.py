@@ -29,7 +29,11 @@ def found(actor, query, **options):
         ("no-ending", files.pdf([TEXT])),
         ("a.DOCX", files.docx([TEXT])),
         ("a.html", files.html([TEXT]) + b"<script>hidden()</script>"),
-        *((f"{encoding}.txt", TEXT.encode(encoding)) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
+        *((f"{encoding}.txt", TEXT.encode(encoding)) for encoding in ("utf-8", "utf-8-sig", "utf-16")),
+        ("word.htm", f'<meta http-equiv=Content-Type content="text/html; charset=iso-8859-1">{TEXT}'.encode("cp1252")),
+        ("saved-again.htm", f"<meta charset=windows-1252>{TEXT}".encode("utf-8-sig")),
+        ("undeclared.html", f"<p>{TEXT}"),
+        ("mistaken.html", f"<meta charset=utf-16>{TEXT}"),
     ],
     ids=lambda given: given if isinstance(given, str) else "",
 )
@@ -57,7 +61,9 @@ def test_a_docx_reads_with_its_tables_page_breaks_and_changes_accepted(editor):
         ("blank.docx", files.docx([""]), "no_text", "no text"),
         ("picture.html", "<img src=scan.png>", "no_text", "no text"),
         ("zero.txt", "", "broken", "no bytes"),
-        ("binary.txt", bytes(range(256)) * 9, "broken", "no text file"),
+        ("binary.txt", bytes(range(256)) * 9, "broken", "not text in UTF-8"),
+        ("windows.txt", "Café Müller".encode("cp1252"), "broken", "save it as UTF-8"),
+        ("windows.html", "<p>Café Müller".encode("cp1252"), "broken", "save it as UTF-8"),
     ],
     ids=lambda given: given if isinstance(given, str) else "",
 )

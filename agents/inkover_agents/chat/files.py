@@ -1,8 +1,7 @@
 """Attachments. Each becomes a text file in its conversation's workspace; the upload itself is not kept."""
 
-import json
 from collections.abc import Generator
-from contextlib import closing, suppress
+from contextlib import closing
 from itertools import count
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import IO
@@ -94,10 +93,7 @@ def _read(content: bytes, name: str) -> str:
         return "\n".join(page.text for page in _within_limit(formats.pages_of("docx", content)))
     if content.startswith(ZIP):
         raise InvalidInput("It is a workbook or an archive. A workbook is imported as a dataset, or saved as CSV.")
-    with suppress(UnicodeError):  # A guess at another encoding would garble names without a word.
-        if "\0" not in (text := content.decode(json.detect_encoding(content))):
-            return text
-    raise InvalidInput("It is no PDF, DOCX or Unicode text. If it is text, save it as UTF-8.")
+    return formats.decoded(content, html=formats.KINDS.get(PurePosixPath(name).suffix.lower()) == "html")
 
 
 def _within_limit(pages: Generator[formats.Page, None, None]) -> list[formats.Page]:

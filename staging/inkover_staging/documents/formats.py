@@ -1,10 +1,14 @@
 """A file's text, page by page. What cannot be read is named, and never passes for empty."""
 
 import io
+import json
 import zipfile
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from pathlib import PurePath
 from typing import NamedTuple
+
+from w3lib.encoding import html_body_declared_encoding
 
 from inkover_staging.errors import InvalidInput, LimitReached
 from inkover_staging.models import Document
@@ -68,7 +72,7 @@ def pages_of(kind: str, content: bytes) -> Generator[Page, None, None]:
         for page in pdf.pages(content):
             yield Page(_clean(page.text), page.scanned)
         return
-    text = {"docx": _docx, "html": _html, "text": _decoded}[kind](content)
+    text = {"docx": _docx, "html": _html, "text": decoded}[kind](content)
     for number, part in enumerate((part for sheet in text.split("\f") for part in cut(_clean(sheet))), 1):
         check_pages(number)
         yield Page(part)
@@ -90,12 +94,16 @@ def _clean(text: str) -> str:
     return text.encode(errors="replace").replace(b"\r\n", b"\n").replace(b"\r", b"\n").translate(_CONTROL).decode()
 
 
-def _decoded(content: bytes) -> str:
-    from charset_normalizer import from_bytes
-
-    if (best := from_bytes(content).best()) is None:
-        raise broken("text")
-    return str(best)
+def decoded(content: bytes, *, html: bool = False) -> str:
+    """As Unicode, or as HTML declares. A guess at any other encoding would garble names without a word."""
+    encoding = json.detect_encoding(content)  # By its byte-order mark or zeros, else UTF-8.
+    if html and encoding == "utf-8":
+        encoding = html_body_declared_encoding(content) or encoding
+    with suppress(UnicodeError, LookupError):
+        if "\0" not in (text := content.decode(encoding)):
+            return text
+    why = f"It is not text in {encoding.upper().removesuffix('-SIG')}. If it is text, save it as UTF-8."
+    raise Unreadable(Document.State.BROKEN, why)
 
 
 def _check_markup(size: int) -> None:
@@ -109,7 +117,7 @@ def _html(content: bytes) -> str:
 
     _check_markup(len(content))
     try:
-        return get_text(_decoded(content))
+        return get_text(decoded(content, html=True))
     except (LxmlError, ValueError, RecursionError):
         raise broken("HTML") from None
 

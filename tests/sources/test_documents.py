@@ -50,6 +50,20 @@ def test_a_docx_reads_with_its_tables_page_breaks_and_changes_accepted(editor):
     assert [api.read_document(document, page, actor=editor) for page in (1, 2)] == ["Fee\t900", "Five"]
 
 
+def test_struck_hidden_and_raised_digits_never_join_a_number(editor):
+    run = "<w:r><w:rPr>{}</w:rPr><w:t>{}</w:t></w:r>".format
+    styles = ["<w:strike/>", '<w:strike w:val="0"/>', "<w:vanish/>", '<w:vertAlign w:val="superscript"/>']
+    word = files.docx([], f"<w:p>{''.join(map(run, styles, ['950', '900', '7', '1']))}</w:p>")
+    page = "<del>950</del>900<span hidden>7</span><sup><a href=#note>1</a></sup>"
+    for name, content in (("a.docx", word), ("a.html", page)):
+        assert api.read_document(add(editor, name, content), actor=editor) == "900¹"
+
+
+def test_html_whose_tags_are_never_closed_keeps_its_end(editor):
+    assert "The end" in api.read_document(add(editor, "a.html", "<font>a " * 300 + "The end"), actor=editor)
+    assert upload(editor, ("b.html", "<font>a " * 3000 + "The end")).files[0].status == "unreadable"
+
+
 @pytest.mark.parametrize(
     ("name", "content", "state", "cause"),
     [
@@ -61,7 +75,7 @@ def test_a_docx_reads_with_its_tables_page_breaks_and_changes_accepted(editor):
         ("blank.docx", files.docx([""]), "no_text", "no text"),
         ("picture.html", "<img src=scan.png>", "no_text", "no text"),
         ("zero.txt", "", "broken", "no bytes"),
-        ("binary.txt", bytes(range(256)) * 9, "broken", "not text in UTF-8"),
+        ("binary.txt", bytes(range(256)) * 9, "broken", "not text in UTF"),
         ("windows.txt", "Café Müller".encode("cp1252"), "broken", "save it as UTF-8"),
         ("windows.html", "<p>Café Müller".encode("cp1252"), "broken", "save it as UTF-8"),
     ],

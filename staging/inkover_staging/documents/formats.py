@@ -22,6 +22,8 @@ MAX_UNPACKED_BYTES = 200_000_000
 PAGE_CHARACTERS = 5000
 
 KINDS = {".pdf": "pdf", ".docx": "docx", ".html": "html", ".htm": "html", ".txt": "text", ".md": "text"}
+# So that a footnote's mark, or a power, does not become one more digit of the number before it.
+RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _OFFICE = b"\xd0\xcf\x11\xe0"
 _PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".emf", ".wmf")
 _CONTROL = bytes(32 if c < 32 and chr(c) not in "\t\n" else c for c in range(256))
@@ -96,7 +98,7 @@ def _clean(text: str) -> str:
 
 def decoded(content: bytes, *, html: bool = False) -> str:
     """As Unicode, or as HTML declares. A guess at any other encoding would garble names without a word."""
-    encoding = json.detect_encoding(content)  # By its byte-order mark or zeros, else UTF-8.
+    encoding: str = json.detect_encoding(content)  # By its byte-order mark or zeros, else UTF-8.
     if html and encoding == "utf-8":
         encoding = html_body_declared_encoding(content) or encoding
     with suppress(UnicodeError, LookupError):
@@ -112,14 +114,10 @@ def _check_markup(size: int) -> None:
 
 
 def _html(content: bytes) -> str:
-    from inscriptis import get_text
-    from lxml.etree import LxmlError
+    from inkover_staging.documents import web
 
     _check_markup(len(content))
-    try:
-        return get_text(decoded(content, html=True))
-    except (LxmlError, ValueError, RecursionError):
-        raise broken("HTML") from None
+    return web.text_of(content)
 
 
 def _docx(content: bytes) -> str:

@@ -13,22 +13,32 @@ from inkover_staging.columns import Column, Text
 from inkover_staging.documents import quotes
 
 LANGUAGES = ("it", "pt", "nl", "es", "fr", "de", "en")
-SCALES = {"thousand": 3, "k": 3, "million": 6, "mio": 6, "mn": 6, "m": 6, "billion": 9, "bn": 9}
+_SCALE_WORDS = {
+    3: "thousand tausend tsd mille mila mil duizend",
+    5: "lakh lakhs",
+    6: "million millions millionen mio mn mln millón millones milione milioni miljoen milhão milhões",
+    7: "crore crores",
+    9: "billion billions bn milliard milliards milliarde milliarden mrd mld miliardo miliardi miljard bilhão bilhões",
+}
+SCALES = {word: power for power, words in _SCALE_WORDS.items() for word in words.split()}
+_LETTERS = {"k": 3, "m": 6}
 
 _NUMBER = re.compile(
-    r"(?P<minus>(?<![\w)])[-\u2212][$€£]?)?(?<![\d.,/])"
-    r"(?P<whole>[1-9]\d{0,2}(?P<mark>[.,'\u2019\s])\d{3}(?:(?P=mark)\d{3})*(?!\d)|\d+)(?:[.,](?P<part>\d+))?"
-    r"(?![.,]?\d)(?:\s*(?P<word>thousand|[mb]illion|mio|mn|bn)\b|(?P<letter>[km])\b)?",
+    r"(?P<minus>(?<![\w)])[-\u2212\u2013][$€£]?)?(?<![\d.,/])"
+    r"(?P<whole>[1-9]\d{0,2}(?P<mark>[.,'\u2019 \xa0\u2009\u202f])\d{3}(?:(?P=mark)\d{3})*(?!\d)|\d+)"
+    rf"(?:[.,](?P<part>\d+))?(?![.,]?\d|[¼-¾])(?P<words>(?:\s*(?:{'|'.join(SCALES)})\b)*)(?:(?P<letter>[km])\b)?",
     re.IGNORECASE,
 )
+# What comes before an amount in a sentence. Elsewhere, as in a table's row, 12 450.00 may be two numbers.
+_LEAD_IN = re.compile(r"(?:[:=($€£¥]|\b(?:EUR|USD|GBP|CHF|[SND][EOK]K|PLN|CZK|[a-zà-ÿ]+)\s)\s*$")
 _DAY, _MONTH = r"\b(?P<d>\d{1,2})(?:st|nd|rd|th|er|\.)?", r"(?P<m>[^\W\d]{3,})\.?"
-_YEAR = r"[,\s-]+(?:de\s+)?(?P<y>\d{4})\b"
+_YEAR = r"[,\s-]+(?:de\s+)?(?P<y>\d{4})(?!\d)"
 _DATES = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         r"\b(?P<y>\d{4})[-/.](?P<m>\d{1,2})[-/.](?P<d>\d{1,2})(?!\d)",
-        r"\b(?P<d>\d{1,2})\.\s?(?P<m>\d{1,2})\.\s?(?P<y>\d{4})\b",
-        r"\b(?P<a>\d{1,2})[-/](?P<b>\d{1,2})[-/](?P<y>\d{4})\b",
+        r"\b(?P<d>\d{1,2})\.\s?(?P<m>\d{1,2})\.\s?(?P<y>\d{4})(?!\d)",
+        r"\b(?P<a>\d{1,2})[-/](?P<b>\d{1,2})[-/](?P<y>\d{4})(?!\d)",
         rf"{_DAY}[\s-]+(?:(?:day\s+of|of|de)\s+)?{_MONTH}{_YEAR}",
         rf"\b{_MONTH}\s+{_DAY}{_YEAR}",
     )
@@ -65,9 +75,12 @@ def numbers_in(text: str) -> Iterator[tuple[Decimal | None, quotes.Span]]:
         at = found.start("whole")
         if any(start <= at < end for start, end in taken) or re.fullmatch(r"[^\W\d]-", text[max(at - 2, 0) : at]):
             continue
-        digits, scale = re.sub(r"\D", "", found["whole"]), (found["word"] or found["letter"] or "").lower()
-        number = Decimal(f"{'-' * bool(found['minus'])}{digits}.{found['part'] or 0}e{SCALES.get(scale, 0)}")
-        yield (None if found["whole"].count(".") == 1 and not found["part"] else number), found.span()
+        digits, scale = re.sub(r"\D", "", found["whole"]), _LETTERS.get((found["letter"] or "").lower(), 0)
+        scale += sum(SCALES.get(word, 0) for word in found["words"].lower().split())
+        number = Decimal(f"{'-' * bool(found['minus'])}{digits}.{found['part'] or 0}e{scale}")
+        one_point = found["whole"].count(".") == 1 and not found["part"]
+        two_cells = found["mark"] == " " and not _LEAD_IN.search(text[max(found.start() - 30, 0) : found.start()])
+        yield (None if one_point or two_cells else number), found.span()
 
 
 def supports(column: Column, value: Text, page: str, span: quotes.Span) -> bool:

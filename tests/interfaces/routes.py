@@ -225,6 +225,7 @@ ADMIN = {
     "inkover_approvals/queue/decide/": post(REVIEWER, verb="approve", all=99, **LISTING),
     "inkover_approvals/queue/decisions/{}/undo/": post(REVIEWER, "decision"),
     "inkover_approvals/queue/editor/": get(**LISTING),
+    "inkover_approvals/queue/unverified/": get(**LISTING),
     "inkover_approvals/queue/jobs/{}/": get("job"),
     "inkover_approvals/queue/spot-check/{}/": post(REVIEWER, "script", size=29),
     "inkover_approvals/queue/{}/text/": get("proposal"),

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from django.urls import reverse
 
 from inkover import api
 from inkover_agents import blueprints
@@ -27,7 +28,7 @@ def terms(owner):
     return add(owner, "terms.pdf", files.pdf(["Order K-1", "The supplier is Acme Ltd. The fee is EUR 900."]))
 
 
-def test_a_tool_loop_searches_reads_and_quotes_field_by_field(terms, owner, model):
+def test_a_tool_loop_searches_reads_and_quotes_field_by_field(terms, owner, model, client):
     quotes = {"party": "The supplier is Acme Ltd.", "amount": "The fee is EUR 900.", "order": "Order K-1"}
     change = create(party="Acme Ltd", amount=90, order="K-1") | {"quotes": quotes}
     model.script(
@@ -42,6 +43,9 @@ def test_a_tool_loop_searches_reads_and_quotes_field_by_field(terms, owner, mode
     # It never read page 1.
     assert [verdict(new[name]) for name in quotes] == ["verified", "unsupported", "unverified"]
     assert (verdict(changed["amount"]), changed["amount"]["page"]) == ("verified", 2)
+    for filters, count in (({}, 2), ({"field": "amount"}, 0)):  # What Approve all says first.
+        listing = Desk(client, owner).open(**filters).listing()
+        assert client.get(reverse("admin:inkover_unverified"), listing).json() == {"count": count}
 
 
 def test_nobody_can_vouch_for_their_own_quote(terms, owner, outsider, client):

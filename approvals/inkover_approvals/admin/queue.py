@@ -9,7 +9,7 @@ from django.urls import URLPattern, reverse
 
 from inkover_approvals import jobs
 from inkover_approvals.admin.replies import reply, replying
-from inkover_approvals.desk import deciding, groups, paging, spotchecks
+from inkover_approvals.desk import deciding, groups, paging, sources, spotchecks
 from inkover_approvals.desk.controls import controls
 from inkover_approvals.desk.items import Listing, run_url
 from inkover_approvals.desk.names import changeset_label
@@ -33,6 +33,7 @@ class QueueAdmin(PageAdmin):
             self.url("", self.queue_view, "inkover_approvals_queue_changelist"),
             self.url("decide/", self.decide_view, "inkover_decide", post=True),
             self.url("editor/", self.editor_view, "inkover_editor"),
+            self.url("unverified/", self.unverified_view, "inkover_unverified"),
             self.url("<int:pk>/text/", self.text_view, "inkover_proposal_text"),
             self.url("decisions/<int:pk>/undo/", self.undo_view, "inkover_undo", post=True),
             self.url("jobs/<int:pk>/", self.job_view, "inkover_job"),
@@ -86,6 +87,11 @@ class QueueAdmin(PageAdmin):
         scope = _scope(request, request.GET)
         form = deciding.editor_for(scope, scope.find(deciding.number(request.GET.get("proposal"))))
         return {"html": render_to_string("admin/inkover/editor.html", {"form": form, "save": "Save correction"})}
+
+    @replying
+    def unverified_view(self, request: HttpRequest) -> dict[str, Any]:
+        """Asked only before approving a whole listing, since tallies do not know it."""
+        return {"count": sources.unverified(_scope(request, request.GET).proposals())}
 
     def text_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         """A value that is too long for a page."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from django.db.models import QuerySet
 from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.html import format_html, format_html_join
@@ -23,6 +24,18 @@ def fields_of(proposal: Proposal) -> dict[str, dict[str, Any]]:
     if not isinstance(fields, dict):
         return {}
     return {name: one for name, one in fields.items() if isinstance(one, dict) and one.keys() & {"quote", "result"}}
+
+
+def unverified(proposals: QuerySet[Proposal]) -> int:
+    """How many of their values have a quote that does not confirm them."""
+    count, quoting = 0, proposals.filter(evidence__has_any_keys=["fields", "quote"]).only("field", "evidence")
+    for proposal in quoting.iterator():
+        if cited := fields_of(proposal):  # Each update of a record carries the evidence of all of them.
+            own = [one for name, one in cited.items() if proposal.field in ("", name)]
+            count += sum(evidence.verdict(one) in ("unverified", "unsupported", "doubted") for one in own)
+        elif isinstance(proposal.evidence, dict) and "quote" in proposal.evidence:
+            count += proposal.evidence.get("verified") is not True
+    return count
 
 
 def _number(given: Any) -> int | None:

@@ -82,7 +82,10 @@ window.inkover.queue = (() => {
       const replaces = { stale: " They replace values that changed after they were read.", overruled: " They replace people's answers." };
       const rivals = $$(".ink-choice > input", list()).length ? " Where a cell has several values, it takes the newest that matches, whichever is ticked." : "";
       const whole = Number(list().dataset.whole) ? ` Up to ${list().dataset.whole} of them create or delete a whole record.` : "";
-      const about = on === "all" ? `This covers every page of this listing, and nothing staged since.${verb === "approve" ? (replaces[list().dataset.status] ?? "") + whole + rivals : ""}` : "";
+      const doubts = on === "all" && verb === "approve" ? await call(`${list().dataset.unverified}?${listing({})}`) : {};
+      if (doubts.error) return say(doubts.error, { trouble: true });
+      const unverified = doubts.count ? ` It includes ${doubts.count.toLocaleString("en")} value${doubts.count === 1 ? "" : "s"} whose quote is not verified.` : "";
+      const about = on === "all" ? `This covers every page of this listing, and nothing staged since.${verb === "approve" ? (replaces[list().dataset.status] ?? "") + unverified + whole + rivals : ""}` : "";
       const title = verb === "release" ? `Release the answers that overrule ${counted(count)}?` : `${label} ${counted(count)}?`;
       const given = await ask(title, about, { reason: verb === "reject", label });
       if (!given) return;

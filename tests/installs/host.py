@@ -1,12 +1,12 @@
 """A new project, with names that could clash with Inkover's, that gets Inkover from the lines in docs/host.md."""
 
 import json
-import re
 import shlex
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.installs.places import ROOT, Visitor, free_port
+from tests.installs.places import Visitor, free_port
+from tests.manual import pages
 
 EMAIL, PASSWORD = "ada@example.com", "only-for-this-check"
 
@@ -65,8 +65,7 @@ class Model(BaseHTTPRequestHandler):
 
 
 def blocks(heading, language):
-    section = (ROOT / "docs/host.md").read_text().partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
-    found = re.findall(rf"```{language}\n(.*?)```", section, re.DOTALL)
+    found = [code for kind, code in pages.blocks("docs/host.md", heading) if kind == language]
     assert found, f"No {language} under {heading}."
     return found
 

@@ -46,6 +46,12 @@ class CheckedEvidence(dict[str, Any]):
     source: str | None = None  # If the change is the one record of a document: that document's digest.
 
 
+def by_field(evidence: Any) -> dict[str, Any]:
+    """The part of it that is kept field by field. A script may have put any JSON there."""
+    fields = evidence.get("fields") if isinstance(evidence, dict) else None
+    return fields if isinstance(fields, dict) else {}
+
+
 def unchecked(evidence: Any) -> Any:
     """Evidence from outside, without any claim that only Inkover's own check may make."""
     if not isinstance(evidence, Mapping):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from inkover_staging import ledger, ownership, readings, sql, statuses
-from inkover_staging.changes import NEW, Change, sorted_json
+from inkover_staging.changes import NEW, Change, by_field, sorted_json
 from inkover_staging.columns import Column, Text
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.duplicates import Twins
@@ -79,6 +79,10 @@ class Stager:
                 self.earlier[key, slot] = Earlier(status, value, pk)
                 if op == "create" and value:
                     self.creates[key] = orjson.loads(value)
+        amended = {change.key for change in changes if change.op == "update"} if self.creates else set()
+        waiting = [self.earlier[key, ("create",)].id for key in amended & self.creates.keys()]
+        found = Proposal.objects.filter(sql.Among("id", waiting)).values_list("id", "evidence") if waiting else ()
+        self.evidence: dict[int | None, Any] = dict(found)
         self.created = self._already_created([change.key for change in changes if change.op == "create"])
         self.twins = Twins(self.changeset, dataset, [change for change in changes if change.op == "create"])
         relations = [column for column in (*dataset.shape.key_columns, *dataset.writable.values()) if column.related]
@@ -203,12 +207,25 @@ class Stager:
         """New values for a record that this changeset has yet to create go into that create."""
         faults = {name: self._fault(change, name) for name in change.values}
         values = self.creates[change.key] | {name: change.values[name] for name in faults if not faults[name]}
+        change.about = (*change.about[:2], self._amended_evidence(change, values))
         if self._propose(change, ("create",), "pending", sorted_json(values), None):
             self._remember(change, values)
         merged = self.outcomes[-1]
         outcomes = [merged._replace(field=name) if not fault else Outcome("invalid", fault, change.key, name)
                     for name, fault in faults.items()]  # fmt: skip
         self.outcomes[-1:] = outcomes
+
+    def _amended_evidence(self, change: Change, values: Row) -> Text:
+        """A field that keeps its value keeps its evidence, and a value that was refused brings none."""
+        earlier, before = self.earlier[change.key, ("create",)], self.creates[change.key]
+        old = self.evidence[earlier.id] if earlier.id else orjson.loads(self.rows[earlier.row][-1] or "null")
+        new = orjson.loads(change.about[2] or "{}")
+        if not isinstance(new, dict) or not (by_field(old) or by_field(new)):
+            return change.about[2]
+        kept = {name: one for name, one in by_field(old).items() if values.get(name) == before.get(name)}
+        taken = {name for name in change.values if not self._fault(change, name)}
+        brought = {name: one for name, one in by_field(new).items() if name in taken}
+        return sql.dumps(new | {"fields": kept | brought})
 
     def _delete(self, change: Change) -> None:
         key = change.key

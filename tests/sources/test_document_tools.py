@@ -48,6 +48,18 @@ def test_a_tool_loop_searches_reads_and_quotes_field_by_field(terms, owner, mode
         assert client.get(reverse("admin:inkover_unverified"), listing).json() == {"count": count}
 
 
+@pytest.mark.parametrize("together", [True, False])
+def test_a_new_record_that_is_amended_keeps_the_evidence_of_its_other_fields(terms, owner, model, together):
+    first = create("a", party="Acme Ltd", amount=900, order="K") | {"quote": "Acme Ltd. The fee is EUR 900."}
+    then = {"key": "new:a", "values": {"amount": "much", "order": "K-1"}, "quotes": {"amount": "No such words"}}
+    batches = [[first, then]] if together else [[first], [then]]
+    proposing = [call("propose_changes", changes=changes) for changes in batches]
+    model.script(call("read_document", document=terms.pk, page=2), *proposing, "Done.")
+    run = api.start_run(api.save_agent(READER | {"datasets": WRITES}, actor=owner), actor=owner, wait=True)
+    fields = run.changeset.proposals.get(status="pending").evidence["fields"]
+    assert {name: verdict(one) for name, one in fields.items()} == {"party": "verified", "amount": "verified"}
+
+
 def test_nobody_can_vouch_for_their_own_quote(terms, owner, outsider, client):
     theirs = add(outsider, "secret-name.txt", "Acme")
     claim = {"quote": "Acme", "page": 1, "span": [0, 4], "verified": True, "supported": True}

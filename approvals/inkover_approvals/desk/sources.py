@@ -10,6 +10,7 @@ from django.utils.html import format_html, format_html_join
 
 from inkover_approvals.desk import values
 from inkover_staging import sql
+from inkover_staging.changes import by_field
 from inkover_staging.columns import Text
 from inkover_staging.documents import evidence
 from inkover_staging.documents.library import Library
@@ -19,10 +20,7 @@ AROUND = 70
 
 
 def fields_of(proposal: Proposal) -> dict[str, dict[str, Any]]:
-    """Its evidence by field. A script may have put any JSON there."""
-    fields = proposal.evidence.get("fields") if isinstance(proposal.evidence, dict) else None
-    if not isinstance(fields, dict):
-        return {}
+    fields = by_field(proposal.evidence)
     return {name: one for name, one in fields.items() if isinstance(one, dict) and one.keys() & {"quote", "result"}}
 
 

@@ -128,6 +128,7 @@ def test_a_correction_is_only_what_the_person_changed_and_may_fill_a_gap(table, 
     assert rows(owner) == [(party, date, 12.5)]
     marks = list(api.read("contracts", actor=owner))[1].marks
     assert marks["party"][1] == marks["date"][1] != marks["amount"][1]
+    assert desk.open(status="corrected").items[0].notes == ["amount was corrected to “12.5”."]
 
 
 def test_a_deleted_document_leaves_review_and_rollback_whole(table, owner, client):

@@ -11,7 +11,7 @@ from inkover_approvals.desk.names import Names, is_whole
 from inkover_staging import alterations, ledger
 from inkover_staging.columns import Column, Text
 from inkover_staging.datasets import BoundDataset
-from inkover_staging.models import Changeset, LedgerEntry, Verb
+from inkover_staging.models import Changeset, LedgerEntry, Proposal, Verb
 
 ENTRIES = 500
 WRITES = {
@@ -70,6 +70,19 @@ def of(dataset: BoundDataset, key: str, column: Column, live: Text) -> list[Line
             )
     erased = [Line("Earlier history was erased")] * any(entry.writes is None for entry in latest)
     return lines[::-1] + erased
+
+
+def typed_into(proposals: list[Proposal]) -> dict[int | None, dict[str, Text]]:
+    """For each corrected create, what the person typed. Its proposal keeps only what was proposed."""
+    made = {
+        (p.pk, p.decision_id, p.table_id, p.final) for p in proposals if p.op == "create" and p.status == "corrected"
+    }
+    entries = LedgerEntry.objects.filter(cause__in=[pk for pk, *_ in made])
+    return {
+        cause: {name: after for name, _, after, how, *_ in orjson.loads(writes or "[]") if how == ledger.CORRECTED}
+        for writes, cause, *rest in entries.values_list("writes", "cause", "decision", "table", "key")
+        if (cause, *rest) in made
+    }
 
 
 def _meet(lines: list[Line], found: Text) -> None:

@@ -15,7 +15,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import mark_safe
 
 from inkover_approvals.actions import SUGGESTION
-from inkover_approvals.desk import values
+from inkover_approvals.desk import history, values
 from inkover_approvals.desk.groups import Group
 from inkover_approvals.desk.names import Names, changeset_label, is_whole, title_column
 from inkover_approvals.desk.scope import NUMBER, SHOWN, Scope
@@ -113,6 +113,7 @@ class Listing:
             if pk and (dataset := scope.datasets[pk]):
                 self._read_records(dataset, its)
                 self._read_rivals(dataset, its)
+        self.typed = history.typed_into(proposals)
         everyone = [*proposals, *(rival for rivals in self.open.values() for rival in rivals)]
         for proposal in everyone:
             self._want(proposal)
@@ -151,7 +152,7 @@ class Listing:
         if proposal.op == Op.UPDATE:
             self.names.want(self._column(proposal), proposal.value, proposal.seen, proposal.final)
         elif proposal.op == Op.CREATE:
-            for name, text in json.loads(proposal.value or "{}").items():
+            for name, text in [*json.loads(proposal.value or "{}").items(), *self.typed.get(proposal.pk, {}).items()]:
                 self.names.want(self._column(proposal, name), text)
 
     def cards(self) -> list[Card]:
@@ -234,6 +235,9 @@ class Listing:
         fields = json.loads(item.first.value or "{}").items()
         shown = [(name, self.names.of(c, text)) for name, text in fields if (c := self._column(item.first, name))]
         item.choices[0].html, item.correctable = pairs_html(shown), bool(shown)
+        for name, text in self.typed.get(item.first.pk, {}).items():
+            if column := self._column(item.first, name):
+                item.notes.append(f"{name} was corrected to “{(self.names.of(column, text) or '')[:200]}”.")
         if not item.size and (cited := fields_of(item.first)):
             dataset, texts = self._dataset(item.first), dict(shown)
             names = [name for name in (dataset.columns if dataset else ()) if name in texts or name in cited]

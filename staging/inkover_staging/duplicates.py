@@ -27,11 +27,13 @@ class Refusal(NamedTuple):
 
 
 def identity_of(columns: Sequence[Column], values: Row) -> str | None:
-    """Letter case and spaces at the ends do not count. As in SQL, a key with an empty part equals no other."""
+    """Letter case and spacing do not count. As in SQL, a key with an empty part equals no other."""
     parts = []
     for column in columns:
         text = values.get(column.name) or ""
-        if not (text := text.strip().lower() if column.is_text else text) or (column.related and text.startswith(NEW)):
+        if not (text := " ".join(text.lower().split()) if column.is_text else text) or (
+            column.related and text.startswith(NEW)
+        ):
             return None
         parts.append(text)
     return digest(sql.dumps(parts)) if parts else None
@@ -46,7 +48,8 @@ def existing(dataset: BoundDataset, rows: Sequence[Row]) -> dict[str | None, str
     for number, column in enumerate(columns):
         texts = {row[column.name] or "" for row in rows}
         if column.is_text:  # SQLite, and PostgreSQL in the C locale, lower only ASCII.
-            forms = {form.strip() for text in texts for form in (text, text.upper(), text.title(), text.lower())}
+            spaced = texts | {" ".join(text.split()) for text in texts}
+            forms = {form.strip() for text in spaced for form in (text, text.upper(), text.title(), text.lower())}
             lowered = {*map(str.lower, forms), *(form.encode().lower().decode() for form in forms)}
             records = records.alias(**{f"inkover_{number}": Lower(Trim(column.field.attname))})
             records = records.filter(Q(sql.Among(f"inkover_{number}", lowered)) | column.among(texts))

@@ -23,6 +23,7 @@ def outcomes(actor, *changes):
 
 def test_a_record_that_exists_or_waits_is_not_staged_again(owner):
     assert outcomes(owner, create(party=" OLD FRIENDS ltd", date="2020-01-01")) == ["unchanged"]
+    assert outcomes(owner, create(party="Old\xa0Friends\n Ltd", date="2020-01-01")) == ["unchanged"]
     assert outcomes(owner, create("a", **ACME), create("b", **ACME, amount=2)) == ["pending", "unchanged"]
     assert outcomes(owner, create(**ACME, amount=3), create(**ACME | {"date": "2025-01-01"})) == [
         "unchanged",

@@ -206,3 +206,16 @@ def test_over_rest(editor, owner, agent):
     saved = rest.post(f"{url}save/", {"digest": digest}, format="json").json()
     assert saved["definition"] == TIDY | {"window": 900, "purpose": "Mine"}
     assert as_person(owner).get(url).status_code == 404
+
+
+def card(client, draft):
+    client.force_login(draft.person)
+    return client.get(f"/admin/inkover_agents/draft/{draft.pk}/card/").json()["card"]
+
+
+def test_the_card_of_a_new_agent_hides_nothing_that_save_confirms(editor, client):
+    stage = {"name": "all", "each": "products", "examples": [{"input": {"name": "a"}, "output": {"name": "Unseen 1"}}]}
+    output = {"type": "object", "properties": {"note": {"type": "string", "description": "Unseen 2"}}}
+    long = "Be tidy. " * 200 + "Unseen 3"
+    shown = card(client, drafted(editor, workflow=[stage], output=output, instructions=long, purpose="Unseen 4"))
+    assert [shown.count(f"Unseen {n}") for n in (1, 2, 3, 4)] == [1, 1, 2, 2]  # The last two are in the summary too.

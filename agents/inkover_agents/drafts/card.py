@@ -18,7 +18,7 @@ def card_of(draft: Draft, **more: Any) -> dict[str, Any]:
     return {
         "draft": draft,
         "summary": words.summary(draft.document),
-        "changes": [words.show(change) for change in mine] if draft.agent else [],
+        "changes": [words.show(change) for change in mine],
         "saved": draft.agent and not mine,
         "problems": [(problem, words.label(problem.path)) for problem in problems],
         "clash": clash,

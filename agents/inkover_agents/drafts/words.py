@@ -64,6 +64,7 @@ def summary(document: Document) -> list[tuple[str, list[str]]]:
     fields = part.get("output", {}).get("properties")
     limits = [_LIMITS.get(name, "${:,g}").format(amount) for name, amount in part.get("limits", {}).items()]
     lines = {
+        "Purpose": [part.get("purpose", "")],
         "Job": [part.get("instructions", "").strip()],
         "Data": [_rights(name, rights or {}) for name, rights in part.get("datasets", {}).items()],
         "Documents": [", ".join(part.get("documents", ()))],

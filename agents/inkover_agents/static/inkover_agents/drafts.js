@@ -12,6 +12,7 @@ addEventListener("DOMContentLoaded", () => {
     const old = find(), focused = old?.contains(document.activeElement) && document.activeElement.dataset.action;
     const scrolled = old?.querySelector(".draft-trial .ink-scroll")?.scrollTop;
     const card = document.createRange().createContextualFragment(answer.card).firstElementChild;
+    if (old?.querySelector(".draft-whole[open]")) card.querySelector(".draft-whole")?.setAttribute("open", "");
     if (into) into.replaceChildren(card);
     else old?.replaceWith(card);
     if (focused) card.querySelector(`[data-action="${focused}"]`)?.focus({ preventScroll: true });

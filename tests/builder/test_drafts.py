@@ -2,7 +2,7 @@ import pytest
 
 from inkover import api
 from inkover_agents.cases.verbs import save_cases
-from inkover_agents.drafts import catalog, changes, saving, verbs
+from inkover_agents.drafts import catalog, changes, exchange, saving, verbs
 from inkover_agents.drafts.problems import problems_of
 from inkover_agents.models import Agent, Draft, Schedule
 from inkover_agents.schedules.verbs import save_schedule
@@ -219,3 +219,10 @@ def test_the_card_of_a_new_agent_hides_nothing_that_save_confirms(editor, client
     long = "Be tidy. " * 200 + "Unseen 3"
     shown = card(client, drafted(editor, workflow=[stage], output=output, instructions=long, purpose="Unseen 4"))
     assert [shown.count(f"Unseen {n}") for n in (1, 2, 3, 4)] == [1, 1, 2, 2]  # The last two are in the summary too.
+
+
+def test_an_old_export_is_not_called_saved_and_leads_to_restore(agent, owner, client):
+    file = exchange.export(agent.version)
+    api.save_agent(TIDY | {"purpose": "Newer"}, actor=owner)
+    shown = card(client, exchange.import_draft(file, actor=owner))
+    assert "Saved as" not in shown and "Carry my" not in shown and f'/{agent.pk}/history/">restore it' in shown

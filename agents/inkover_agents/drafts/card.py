@@ -19,7 +19,7 @@ def card_of(draft: Draft, **more: Any) -> dict[str, Any]:
         "draft": draft,
         "summary": words.summary(draft.document),
         "changes": [words.show(change) for change in mine],
-        "saved": draft.agent and not mine,
+        "saved": draft.agent and not mine and not clash,
         "problems": [(problem, words.label(problem.path)) for problem in problems],
         "clash": clash,
         "theirs": clash and [words.show(change) for change in clash.theirs],

@@ -188,6 +188,7 @@ def finish(
             said = as_text(output) if status == RunStatus.SUCCEEDED else reason
             ChatMessage.objects.create(conversation_id=run.conversation_id, run=run, role="agent", text=said)
         event = STOPPED if by else FINISHED
-        event.record(run, actor=by or "Inkover", organization_id=run.organization_id, status=status, reason=reason)
+        told = {"status": status, "reason": reason} | ({"draft": True} if "try" in run.options else {})
+        event.record(run, actor=by or "Inkover", organization_id=run.organization_id, **told)
     logger.info("Run %s has ended: %s.", run.pk, status, extra={"run": run.pk})
     return True

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from inkover import api
 from inkover_agents import runs
+from inkover_agents.drafts import trying, verbs
 from inkover_approvals.desk import mail
 from inkover_approvals.models import Mailing
 from tests.verbs import approved, staged, update
@@ -72,3 +73,12 @@ def test_a_digest_that_could_not_be_sent_is_tried_again(tick, refusing, shop, ed
     Mailing.objects.update(due_at=timezone.now())
     tick()
     assert len(mailoutbox) == 1
+
+
+def test_a_failed_try_of_a_draft_alarms_nobody(tick, editor, mailoutbox, client):
+    draft = verbs.open_draft(actor=editor, definition={"name": "tidy", "instructions": "Go."})
+    runs.finish(trying.try_draft(draft, actor=editor), "failed", "No luck")
+    tick()
+    client.force_login(editor)
+    overview = client.get("/admin/inkover_approvals/overview/")
+    assert (mailoutbox, overview.status_code) == ([], 200) and "No luck" not in overview.text

@@ -8,7 +8,7 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from inkover_agents import budgets
-from inkover_agents.models import ACTIVE, Budget, Run, RunStatus, Spend, Switch
+from inkover_agents.models import ACTIVE, Agent, Budget, Run, RunStatus, Spend, Switch
 from inkover_agents.models.fields import MICRO
 from inkover_staging import access
 from inkover_staging.admin.panels import panel
@@ -30,7 +30,7 @@ def runs_panel(request: HttpRequest, organization: Organization) -> dict[str, An
     return {
         **{place: f"admin/inkover_agents/overview/{place}.html" for place in ("actions", "notices", "cards")},
         "running": runs.filter(status__in=ACTIVE)[:LISTED],
-        "failed": failed[:LISTED],
+        "failed": failed.exclude(agent__name=Agent.STAND_IN)[:LISTED],
         "tokens": spend.tokens,
         "most_tokens": budget.tokens,
         "cost": spend.micros / MICRO,

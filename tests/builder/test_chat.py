@@ -12,10 +12,12 @@ from inkover_agents.models import ChatMessage, Conversation, Memory, Run, RunSta
 from inkover_agents.runtime import runner
 from inkover_audit.models import Event
 from tests.agents.conftest import results
+from tests.builder.drafting import beers
 from tests.interfaces.conftest import as_person
 from tests.model_server import call
 from tests.shop.models import Product
 from tests.sources import files as papers
+from tests.table_runs import cleaner
 from tests.verbs import update
 
 pytestmark = pytest.mark.builder
@@ -166,3 +168,14 @@ def test_200_turns_and_50_files_cost_what_10_turns_do(chat, editor, client):
     first = chat.runs.order_by("pk")[1].pk
     assert "Question 0." in client.get(f"{PAGE}{chat.pk}/?before={first}").text
     assert client.get(f"{PAGE}{chat.pk}/?files").text.count("file-") >= 50
+
+
+def test_a_table_run_answers_in_words(model, editor, client):
+    model.script(cleaner.tidy)
+    beers(editor, 2)
+    chat = api.open_conversation(api.save_agent(cleaner.definition(batch=1, concurrency=1), actor=editor), actor=editor)
+    for _ in range(2):
+        api.take_turn(chat, "Hello", actor=editor, wait=True)
+    client.force_login(editor)
+    page = client.get(f"{PAGE}{chat.pk}/").text
+    assert "It went through 2 records.<" in page and "no record to go through. It skipped 2 that" in page

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from django.db.models import Count, QuerySet
+from django.template.defaultfilters import pluralize
 from django.utils.html import format_html
 
 from inkover_agents.chat import markdown
 from inkover_agents.models import Conversation, Run, Step, StepKind
 from inkover_agents.text import as_text
+from inkover_agents.workflows.schema import has_tables
 from inkover_staging.models import Proposal, Tally
 
 TURNS_A_PAGE = 10
@@ -35,7 +37,12 @@ class Turn:
         output = self.run.output
         if isinstance(output, str):
             return markdown.render(output)
-        return "" if output is None else format_html("<pre>{}</pre>", json.dumps(output, indent=2, ensure_ascii=False))
+        if output is None:
+            return ""
+        data = format_html("<pre>{}</pre>", json.dumps(output, indent=2, ensure_ascii=False))
+        if said := _gone_through(self.run):
+            return format_html("<p>{}</p><details><summary>Counts</summary>{}</details>", said, data)
+        return data
 
     @property
     def statuses(self) -> str:
@@ -44,6 +51,22 @@ class Turn:
     @property
     def unshown(self) -> int:
         return self.run.changeset.size - len(self.samples)
+
+
+def _gone_through(run: Run) -> str:
+    """In words, the counts that a workflow gives if it ends by going through records or documents."""
+    counts = run.output if isinstance(run.output, dict) else {}
+    unit = "record" if "records" in counts else "document"
+    numbers: list[Any] = [counts.get(f"{unit}s"), counts.get("skipped", 0), counts.get("failed", 0)]
+    if any(type(number) is not int for number in numbers):
+        return ""
+    if not has_tables(run.version.definition.get("workflow", [])[-1:]):
+        return ""
+    taken, skipped, failed = numbers
+    said = [f"It went through {taken:,} {unit}{pluralize(taken)}." if taken else f"It found no {unit} to go through."]
+    said += [f"{failed:,} failed."] if failed else []
+    said += [f"It skipped {skipped:,} that it had already dealt with."] if skipped else []
+    return " ".join(said)
 
 
 def attached(run: Run) -> list[str]:
@@ -56,7 +79,7 @@ def reply(run: Run) -> str | None:
 
 
 def runs_of(conversation: Conversation) -> QuerySet[Run]:
-    return conversation.runs.select_related("agent", "changeset")
+    return conversation.runs.select_related("agent", "version", "changeset")
 
 
 def page(conversation: Conversation, before: int | None = None) -> tuple[list[Turn], bool]:

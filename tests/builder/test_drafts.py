@@ -226,3 +226,8 @@ def test_an_old_export_is_not_called_saved_and_leads_to_restore(agent, owner, cl
     api.save_agent(TIDY | {"purpose": "Newer"}, actor=owner)
     shown = card(client, exchange.import_draft(file, actor=owner))
     assert "Saved as" not in shown and "Carry my" not in shown and f'/{agent.pk}/history/">restore it' in shown
+
+
+def test_a_card_marks_only_the_added_field_and_names_a_wrong_shape_plainly(agent, owner, client):
+    shown = card(client, drafted(owner, agent, {"datasets.products.write": ["name", "sku"], "abilities": 7}))
+    assert "<p>name<ins>, sku</ins></p>" in shown and "This needs a list." in shown

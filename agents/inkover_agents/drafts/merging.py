@@ -1,4 +1,4 @@
-"""What differs between two yaml_io, and putting two people's changes together. Nothing here needs a database."""
+"""What differs between two documents, and putting two people's changes together. Nothing here needs a database."""
 
 import json
 import re

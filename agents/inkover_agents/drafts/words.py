@@ -171,7 +171,8 @@ def _value(path: Path, value: Any) -> str:
 def _pieces(old: str, new: str) -> Iterator[tuple[str, str]]:
     before, after = (re.findall(r"\w+|\s+|\W", text) for text in (old, new))
     matcher = SequenceMatcher(None, before, after, autojunk=len(after) > 500)
-    if max(len(before), len(after)) > MAX_COMPARED_WORDS or matcher.ratio() < 0.5:
+    extended = after[: len(before)] == before or before[: len(after)] == after
+    if max(len(before), len(after)) > MAX_COMPARED_WORDS or (matcher.ratio() < 0.5 and not extended):
         yield from (("del", old), ("ins", new))
         return
     for kind, start, end, first, last in matcher.get_opcodes():

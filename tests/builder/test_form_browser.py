@@ -40,7 +40,8 @@ def test_from_a_csv_file_to_a_scheduled_agent_and_its_first_approved_change(visi
     page.get_by_label("Name", exact=True).first.fill("")
     page.get_by_label("It runs", exact=True).select_option("Every day")
     page.get_by_label("At", exact=True).fill("06:30")
-    expect(card.locator(".draft-summary")).to_contain_text("06:30")  # A forced click does not wait for a card that is being drawn anew.
+    # A forced click does not wait for a card that is being drawn anew.
+    expect(card.locator(".draft-summary")).to_contain_text("06:30")
     page.get_by_role("button", name="Save agent").click(force=True)
     expect(page.locator("#form").get_by_role("alert")).to_have_text("Give it a name.")
     page.get_by_label("Name", exact=True).first.fill("sizes")

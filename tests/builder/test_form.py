@@ -113,6 +113,14 @@ def test_a_form_that_is_behind_overwrites_nothing(editor, client, agent):
         assert client.post(url, {"edits": bad}).json()["error"]
 
 
+def test_typing_on_a_form_that_is_behind_keeps_the_builders_words(editor, client, agent):
+    draft, was = drafted(editor, agent), TIDY["instructions"]
+    verbs.patch_draft(draft, {"instructions": f"{was}\nBy the Builder."}, actor=editor)
+    edits = json.dumps([{"id": "f/instructions", "value": f"Mine. {was}", "was": was}])
+    client.post(f"/admin/inkover_agents/draft/{draft.pk}/edit/", {"edits": edits, "revision": draft.revision})
+    assert Draft.objects.get().definition["instructions"] == f"Mine. {was}\nBy the Builder."
+
+
 def test_edit_goes_on_with_the_unsaved_draft(client, agent, owner, editor):
     url = client.post(f"{AGENTS}/{agent.pk}/build/").url
     api.save_agent(TIDY | {"purpose": "Theirs"}, actor=owner)

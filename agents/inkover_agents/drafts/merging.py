@@ -100,7 +100,7 @@ def merge(base: Document, mine: Document, theirs: Document) -> tuple[Document, l
     for change in diff(base, mine):
         path, their = change.place, paths.get(theirs, change.place)
         touched = any(path[: len(other.place)] == other.place[: len(path)] for other in others)
-        if touched and (both := _combine(path, change.old, change.new, their)) is not MISSING:
+        if touched and (both := combine(path, change.old, change.new, their)) is not MISSING:
             paths.put(merged, path, both)
             continue
         take(merged, mine, path)
@@ -108,7 +108,7 @@ def merge(base: Document, mine: Document, theirs: Document) -> tuple[Document, l
     return merged, clashes
 
 
-def _combine(path: Path, old: Any, mine: Any, theirs: Any) -> Any:
+def combine(path: Path, old: Any, mine: Any, theirs: Any) -> Any:
     """Lists and prose that two people changed in different places. MISSING if it was the same place."""
     if isinstance(mine, list) and isinstance(theirs, list) and (old is MISSING or isinstance(old, list)):
         if path[-1] in _SETS and not (old is MISSING and path[-1] in ("read", "tools")):

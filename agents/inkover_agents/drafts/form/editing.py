@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from inkover_agents import yaml_io
-from inkover_agents.drafts import verbs
+from inkover_agents.drafts import merging, verbs
 from inkover_agents.drafts.catalog import Catalog
 from inkover_agents.drafts.form import layout
 from inkover_agents.drafts.form.nodes import Control, Node, walk
-from inkover_agents.drafts.paths import Document
+from inkover_agents.drafts.paths import MISSING, Document
 from inkover_agents.drafts.problems import problems_of
 from inkover_agents.models import Draft
 from inkover_agents.schemas import closed, fault
@@ -42,8 +42,21 @@ def form_of(draft: Draft, refused: dict[str, str] | None = None, *, insist: bool
     return nodes
 
 
+def _caught_up(control: Control, edit: dict[str, Any]) -> Any:
+    """The value of an edit that was made on an older form."""
+    was, value, merged = edit.get("was"), edit.get("value", ""), MISSING
+    if control.widget != "button" and was == control.value:
+        return value
+    # Further down, a control may by now stand for another item.
+    if control.at.path in (("instructions",), ("purpose",)):
+        merged = merging.combine(control.at.path, was, value, control.value)
+    if merged is MISSING:
+        raise InvalidInput(OVERTAKEN)
+    return merged
+
+
 def edit_draft(draft: Draft | int, edits: Any, *, actor: Actor, revision: int | None) -> Edited:
-    """If the draft has gone on since `revision`, an edit is taken only where its control still shows the same."""
+    """If the draft has gone on since `revision`, an edit is taken only where it undoes nothing of that."""
     if message := fault(edits, _EDITS):
         raise InvalidInput(f"These are no edits. {message}")
     with verbs.held(draft, actor) as draft:
@@ -53,11 +66,9 @@ def edit_draft(draft: Draft | int, edits: Any, *, actor: Actor, revision: int | 
             nodes = walk(_draw(draft, document, catalog))
             control = next((node for node in nodes if isinstance(node, Control) and node.id == edit["id"]), None)
             try:
-                if control is None or (
-                    result.behind and (control.widget == "button" or edit.get("was") != control.value)
-                ):
+                if control is None:
                     raise InvalidInput(OVERTAKEN)
-                control.take(edit.get("value", ""))
+                control.take(_caught_up(control, edit) if result.behind else edit.get("value", ""))
                 verbs.fill(draft, yaml_io.plain(document))
             except InvalidInput as error:
                 result.refused[edit["id"]] = str(error)

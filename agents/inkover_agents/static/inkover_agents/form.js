@@ -38,6 +38,16 @@ addEventListener("DOMContentLoaded", () => {
     else if (old.matches("input, textarea, select") && old.value !== (keep ? typed : chosen)) old.value = keep ? typed : chosen;
   }
 
+  // A text that was merged with a change from elsewhere must show so, or the next key would undo that change.
+  function catchUp(box) {
+    if (!form.contains(box) || !typable(box) || refused.has(box.id) || sent.get(box) !== box.value) return;
+    const { value: typed, defaultValue: merged, selectionEnd: at } = box;
+    if (at === null || typed.trim() === merged.trim()) return;
+    const caret = merged.startsWith(typed.slice(0, at)) ? at : Math.max(0, merged.length - typed.length + at);
+    sent.set(box, (box.value = merged));
+    box.setSelectionRange(caret, caret);
+  }
+
   // Gives whether the page now shows the draft with nothing in it that the person has not seen.
   async function send() {
     const edits = [...waiting.values()];
@@ -56,6 +66,7 @@ addEventListener("DOMContentLoaded", () => {
     // Edits that wait were made on the form as it stands, so that is redrawn only after them.
     if (!answer.behind) form.dataset.revision = answer.revision;
     if (!waiting.size) morph(form, document.createRange().createContextualFragment(answer.form).firstElementChild);
+    if (!waiting.size && answer.behind) catchUp(document.activeElement);
     drafts.put(answer);
     if (!waiting.size) status.textContent = "Your draft is kept as you type.";
     return !answer.behind && !Object.keys(answer.refused).length;

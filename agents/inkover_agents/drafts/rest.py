@@ -149,8 +149,8 @@ class DraftViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewSet)
         return Response(DraftSerializer(self._do(verbs.carry_over, AtRevision)).data)
 
     @action(["GET", "POST"], detail=True, url_path="try")
-    @described(TrialSerializer, method="get")
-    @described({202: TrialSerializer}, body=Trying, method="post")
+    @described(TrialSerializer, method="GET")
+    @described({202: TrialSerializer}, body=Trying, method="POST")
     def trial(self, request: Request, pk: str) -> Response:
         """Run the draft on a few records, staging nothing. GET says how its latest try stands."""
         if starts := request.method == "POST":

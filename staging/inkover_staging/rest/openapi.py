@@ -66,7 +66,7 @@ class Operation(openapi.AutoSchema):
             return found
         if self.view.action not in ("list", "retrieve"):
             return Described({200: dict}, None, None)
-        return Described({200: self.view.serializer_class(many=self.view.action == "list")}, None, None)
+        return Described({200: self.view.get_serializer_class()(many=self.view.action == "list")}, None, None)
 
     def get_description(self, *args: Any) -> str:
         own = self.handler.__doc__ or (type(self.view).__doc__ if self.view.action == "list" else "") or ""

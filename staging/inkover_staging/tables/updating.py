@@ -83,7 +83,7 @@ def holds_edits(changeset: Changeset) -> bool:
 
 
 def _export(dataset: BoundDataset, wanted: int | str, actor: Actor) -> Event:
-    mine = exports_of(dataset.row, actor).exclude(data=None)
+    mine = exports_of(dataset.row, actor).filter(data__isnull=False)
     if wanted != "latest":
         mine = mine.filter(pk=wanted) if type(wanted) is int else mine.none()
     if (event := mine.first()) is None:

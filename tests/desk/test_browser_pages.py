@@ -132,7 +132,7 @@ def test_giving_a_role_four_eyes_and_the_audit_log(visit, shop, owner, organizat
     page.goto(f"/admin/inkover_staging/dataset/{Dataset.objects.get(name='products').pk}/rules/")
     button(page, "Switch on").click()
     expect(button(page, "Switch off")).to_be_visible()
-    page.get_by_label("price").check()
+    page.get_by_label("price", exact=True).check()
     button(page, "Release these fields").click()
     expect(page.locator(".messagelist")).to_contain_text("Released 1 answer.")
     page.goto("/admin/inkover_audit/event/")

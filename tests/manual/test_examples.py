@@ -124,7 +124,7 @@ def user(organization, django_user_model, model, monkeypatch, tmp_path):
     user = django_user_model.objects.create_superuser("admin")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(host, "_tools", {})
-    monkeypatch.setattr(stages, "_stages", dict(stages._stages))
+    monkeypatch.setattr(stages, "_stages", {})
     monkeypatch.setitem(sys.modules, "shop", sys.modules["tests.shop"])
     monkeypatch.setitem(sys.modules, "shop.models", sys.modules["tests.shop.models"])
     api.register_stage(lambda context: {}, name="fetch_price_list")

@@ -57,6 +57,7 @@ class Model:
 
     def _loop(self, job, request):
         results = [message["content"] for message in request.messages if message["role"] == "tool"]
+        results = [text for text in results if "was not used" not in text]  # It was cut off, and the model was told.
         halves = [job.keys[: job.size // 2], job.keys[job.size // 2 :]]
         job.confirmed |= {key for half in halves[: max(len(results) - 1, 0)] for key in half}
         if not results:

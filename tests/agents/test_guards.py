@@ -81,6 +81,12 @@ def test_a_stream_that_ignores_its_cap_is_broken_off_at_the_limit(model, run):
     assert len(model.requests) == 1 and model.requests[0].hung_up.wait(10)
 
 
+def test_a_stream_that_was_broken_off_counts_the_input_that_it_reserved(model, run):
+    model.script(say("on and " * 100_000, piece=700, drip=0.01))
+    done = run(limits={"tokens": 12_000}, instructions="字" * 2000)
+    assert done.steps.get(kind="model").data["reply"]["input_tokens"] >= len(model.requests[0].system.encode())
+
+
 def test_money(model, connect, run):
     connect(price=PRICE)
     model.script(greedy)

@@ -254,7 +254,8 @@ class RunContext:
                 self._settle(held, used, "The model call was cancelled", "Cancelled.")
                 raise
             else:
-                reply.input_tokens = reply.input_tokens or input_tokens  # A server that reports none is not free.
+                # A server that reports none is not free. One that we hung up on may have billed all that was reserved.
+                reply.input_tokens = reply.input_tokens or (most_input if reply.cut_off else input_tokens)
                 self.gauge.learn(request, reply.input_tokens)
                 return self._keep(reply, held, kind=kind, label=label, key=key, given=given)
 

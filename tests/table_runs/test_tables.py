@@ -196,3 +196,9 @@ def test_a_quote_is_verified_only_against_its_own_record(model, beers, tidy):
     model.script(json.dumps({"groups": [{"changes": changes}]}))
     found = dict(tidy(batch=2, quote=True).changeset.proposals.values_list("key", "evidence"))
     assert found == {"1": {"quote": "Town 1 WI", "verified": False}, "2": {"quote": "1  WI", "verified": True}}
+
+
+def test_a_change_does_not_carry_the_reason_of_an_example_that_changed_nothing(beers, model, tidy):
+    beers(1)
+    model.script({"ounces": "12", "city": "Town 0", "state": "OR", "reason": "Nothing to change.", "confidence": 0.9})
+    assert list(tidy().changeset.proposals.values_list("value", "reason", "confidence")) == [("12", None, None)]

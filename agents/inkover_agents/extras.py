@@ -12,4 +12,4 @@ class MissingExtra(InkoverError):
 def require_mcp() -> None:
     """It looks for the client, since another package may have brought in the SDK at a version that will not do."""
     if find_spec("fastmcp") is None:
-        raise MissingExtra('MCP needs the extra `mcp`. Install Inkover again with it: pip install "PATH[mcp]".')
+        raise MissingExtra('MCP needs the extra `mcp`. Install Inkover again with it: pip install "SOURCE[mcp]".')

@@ -163,3 +163,8 @@ def test_the_examples_run(page, user):
             getattr(reader, language)(code)
     for definition in reader.definitions:  # Last, since the code that they name is shown after them.
         assert api.save_agent(definition, actor=user).version
+
+
+def test_the_agent_for_a_host_project_can_be_saved(user):
+    [definition] = [code for language, code in pages.blocks("docs/host.md") if language == "yaml"]
+    assert api.save_agent(yaml.safe_load(definition), actor=user).name == "tidy-names"

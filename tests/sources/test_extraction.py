@@ -191,6 +191,23 @@ def test_an_attached_document_fills_in_its_record(table, owner, client):
     assert Product.objects.get().name == ALL[0].values["party"]
 
 
+def test_a_records_other_documents_never_replace_a_verified_value_unseen(table, owner, model):
+    def for_the_brochure(answer):
+        return lambda contract, field, text: None if contract else answer
+
+    made_up = {
+        "quote": for_the_brochure({"quote": "By Nobody Ltd"}),
+        "value": for_the_brochure({"value": "Nobody Ltd"}),
+    }
+    model.script(contracts.reader(ALL, **made_up))
+    lamp = Product.objects.create(name="Lamp", price=1)
+    upload(owner, ALL[0], ALL[2], ("brochure.txt", "A fine lamp."), dataset="products", key=lamp.pk)
+    run = extract(owner, filling("products", "products/attachments", "name"))
+    proposal = run.changeset.proposals.get(status="pending")
+    assert proposal.value == ALL[2].values["party"] and run.output["fields"]["name"]["unverified"] == 1
+    assert f"Check by hand: contract-01.pdf gives name as {ALL[0].values['party']}." in proposal.reason
+
+
 def test_a_file_field_is_followed_as_its_files_come_change_and_go(table, owner, settings, tmp_path):
     settings.MEDIA_ROOT, parts = tmp_path, filling("everything", "everything/file", "text")
     record, lost = Everything.objects.create(), Everything.objects.create(file="lost.pdf")

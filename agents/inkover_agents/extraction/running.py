@@ -15,9 +15,11 @@ from inkover_agents.models import StepKind
 from inkover_agents.runtime.context import RunContext
 from inkover_agents.tables.crews import start_on
 from inkover_agents.tables.job import CONCURRENCY
+from inkover_agents.text import shorten
 from inkover_staging import changesets, effective
-from inkover_staging.changes import CheckedEvidence
-from inkover_staging.models import Document
+from inkover_staging.changes import CheckedEvidence, by_field
+from inkover_staging.documents.evidence import verdict
+from inkover_staging.models import OPEN, Document
 from inkover_staging.stager import Outcome
 
 # With this many documents failed and none read, it is not the documents that are at fault.
@@ -110,10 +112,12 @@ class _Extraction:
         for wanted in self.wanted if document.key else ():
             if (one := findings.get(wanted.name)) and one.result == reading.EMPTY and wanted.column.field.blank:
                 values[wanted.name] = ""
+        rivalry = self._weigh(document, findings, values) if document.key else ""
         if not values:
             return []
+        reason = reports.reason(document, {name: findings[name] for name in values}) + rivalry
         evidence = CheckedEvidence(fields={name: finding.evidence for name, finding in findings.items()})
-        change = {"values": values, "evidence": evidence, "reason": reports.reason(document, findings)}
+        change = {"values": values, "evidence": evidence, "reason": reason}
         if document.key:
             change["key"] = document.key
         else:
@@ -122,3 +126,22 @@ class _Extraction:
                 change["ref"] = f"document-{document.pk:010}"  # The queue goes by it.
         step = min(step for name in values if (step := findings[name].step))
         return self.context.stage(self.dataset.name, [change], step=step)
+
+    def _weigh(self, document: Document, findings: Findings, values: dict[str, Any]) -> str:
+        """Against what this run has verified in the record's other documents.
+
+        A value that is not verified leaves `values`. For one that is and differs, this returns a warning.
+        """
+        mine = self.context.changeset.proposals.filter(table=self.dataset.row.table_id, key=document.key)
+        rivalry = ""
+        for earlier in mine.filter(status__in=OPEN, field__in=values).order_by("pk"):
+            name, found = earlier.field, by_field(earlier.evidence).get(earlier.field)
+            if not isinstance(found, dict) or "file" not in found or verdict(found) != "verified":
+                continue
+            says = f"{found['file']} gives {name} as {shorten(earlier.value or '', 200)}."
+            if verdict(findings[name].evidence) != "verified":
+                findings[name].evidence["note"] = f"Not staged, since {says}"
+                del values[name]
+            elif self.dataset.columns[name].parse(values[name]) != earlier.value:
+                rivalry += f" Check by hand: {says}"
+        return rivalry

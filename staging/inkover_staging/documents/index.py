@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from django.db import connections
+from django.db import connections, transaction
 
 from inkover_staging import sql
 from inkover_staging.models import DocumentFile, DocumentPage
@@ -50,12 +50,16 @@ def compact() -> None:
 
 def matching(terms: Collection[str], shelves: Collection[str], limit: int) -> list[int]:
     """Pages on one of the shelves that have all the terms. Ranking in the database would visit every match."""
-    if sql.on_postgres():
-        query = " & ".join([*(f"'{term}'" for term in terms), f"({' | '.join(shelves)})"])
-        # Shown the words or the limit, the planner would read page after page in the hope of early matches.
-        found = f"SELECT id FROM {PAGES} WHERE terms @@ (SELECT %s::tsquery)"
-        statement = f"WITH found AS MATERIALIZED ({found}) SELECT id FROM found LIMIT %s"
-    else:
+    if not sql.on_postgres():
         query = " AND ".join([*(f'"{term}"' for term in terms), f"({' OR '.join(shelves)})"])
-        statement = f"SELECT rowid FROM {INDEX} WHERE {INDEX} MATCH %s ORDER BY rowid DESC LIMIT %s"
-    return [pk for (pk,) in sql.fetch(statement, [query, limit])]
+        found = sql.fetch(
+            f"SELECT rowid FROM {INDEX} WHERE {INDEX} MATCH %s ORDER BY rowid DESC LIMIT %s", [query, limit]
+        )
+        return [pk for (pk,) in found]
+    query = " & ".join([*(f"'{term}'" for term in terms), f"({' | '.join(shelves)})"])
+    with transaction.atomic():
+        # The terms are stored apart from their rows, so the planner takes reading every page for cheap.
+        sql.execute("SET LOCAL enable_seqscan = off")
+        found = sql.fetch(f"SELECT id FROM {PAGES} WHERE terms @@ %s::tsquery LIMIT %s", [query, limit])
+        transaction.set_rollback(True)  # Which ends that setting, also within the caller's transaction.
+    return [pk for (pk,) in found]

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from PIL import Image
+from reportlab.pdfgen.canvas import Canvas
 
 from inkover import api
 from inkover_audit.models import Event
@@ -55,7 +56,12 @@ def test_struck_hidden_and_raised_digits_never_join_a_number(editor):
     styles = ["<w:strike/>", '<w:strike w:val="0"/>', "<w:vanish/>", '<w:vertAlign w:val="superscript"/>']
     word = files.docx([], f"<w:p>{''.join(map(run, styles, ['950', '900', '7', '1']))}</w:p>")
     page = "<del>950</del>900<span hidden>7</span><sup><a href=#note>1</a></sup>"
-    for name, content in (("a.docx", word), ("a.html", page)):
+    canvas = Canvas(printed := io.BytesIO())
+    line = canvas.beginText(64, 770)
+    for size, rise, digits in ((12, 0, "900"), (8, 3, "1")):
+        line.setFont("Helvetica", size), line.setRise(rise), line.textOut(digits)
+    canvas.drawText(line), canvas.save()
+    for name, content in (("a.docx", word), ("a.html", page), ("a.pdf", printed.getvalue())):
         assert api.read_document(add(editor, name, content), actor=editor) == "900¹"
 
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import io
+import re
 import threading
 import time
 from collections.abc import Iterator
@@ -20,6 +21,9 @@ PICTURE_PIXELS = 1600  # Along the longer side.
 STAMP_CHARACTERS = 120
 # What PDFium gives for a hyphen at the end of a line, in place of both.
 _HYPHENS = ("\ufffe", "\x02")
+RAISED_BELOW = 0.9  # Of the size of a number's first digit.
+# Two or more digits in UTF-16. Once they are all alike, the search for them is quick.
+_DIGITS_ALIKE, _NUMBER = bytes.maketrans(b"123456789", b"0" * 9), re.compile(b"0\x000\x00(?:0\x00)*")
 
 _lock = threading.RLock()
 
@@ -73,10 +77,26 @@ def _text(layer: Any) -> str:
     count = raw.FPDFText_CountChars(layer)
     units = (ctypes.c_ushort * (2 * count + 1))()  # Room for a pair of surrogates for each, and the closing NUL.
     written = raw.FPDFText_GetText(layer, 0, count, units)
-    text = bytes(units)[: 2 * max(written - 1, 0)].decode("utf-16-le", "replace")
+    encoded = bytes(units)[: 2 * max(written - 1, 0)]
+    text = _with_raised_digits(layer, encoded).decode("utf-16-le", "replace")
     for hyphen in _HYPHENS:
         text = text.replace(hyphen, quotes.SOFT_HYPHEN)
     return text
+
+
+def _with_raised_digits(layer: Any, encoded: bytes) -> bytes:
+    """A footnote's mark is an ordinary digit in smaller type, which would turn 900 into 9001."""
+
+    def size(at: int) -> float:
+        return raw.FPDFText_GetFontSize(layer, raw.FPDFText_GetCharIndexFromTextIndex(layer, at // 2))
+
+    marked = bytearray(encoded)
+    for number in _NUMBER.finditer(encoded.translate(_DIGITS_ALIKE)):
+        start, end = number.span()
+        if start % 2 == 0 and size(end - 2) < (small := RAISED_BELOW * size(start)):
+            for at in (at for at in range(start, end, 2) if size(at) < small):
+                marked[at : at + 2] = chr(encoded[at]).translate(formats.RAISED).encode("utf-16-le")
+    return bytes(marked)
 
 
 def _is_scan(document: Any, index: int, text: str) -> bool:

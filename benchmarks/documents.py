@@ -55,16 +55,18 @@ def searches(actor):
 
 
 def search(actor):
-    times = []
+    times, hits = [], []
     for more in (1000, 9000):
         grow(more, actor)
         fresh = searches(actor)
         harness.settle()
         times.append((fresh, searches(actor)))
-    print(f"{'search':34} {'1,000 pages':>12} {'10,000':>10} {'ratio':>6} {'just loaded':>12}")
+        hits.append({n: len(api.search_documents(q, collection="all", actor=actor).hits) for n, q in QUERIES.items()})
+    print(f"{'search':34} {'1,000 pages':>12} {'10,000':>10} {'ratio':>6} {'just loaded':>12}  hits")
     (small_fresh, small), (large_fresh, large) = times
     for name in QUERIES:
         ratios = f"{large[name] / small[name]:6.2f} {large_fresh[name] / small_fresh[name]:12.2f}"
+        ratios += f"  {hits[0][name]}, {hits[1][name]}"
         print(f"{name:34} {small[name] * 1000:9.1f} ms {large[name] * 1000:7.1f} ms {ratios}")
 
 

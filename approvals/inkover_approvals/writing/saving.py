@@ -36,8 +36,9 @@ def _link(shape: Shape, instance: Model, values: Row) -> None:
 
 def _pin(*, instance: Model, **kwargs: Any) -> None:
     """Runs after the model's save() and its other receivers have had their say, just before the row is written."""
+    held = vars(instance)
     for name, value in vars(instance._state).pop("inkover_pinned", {}).items():
-        if vars(instance).get(name) is not value:
+        if held.get(name) is not value:
             setattr(instance, name, value)
 
 
@@ -59,6 +60,8 @@ class _Watch:
 
 def update(shape: Shape, steps: Sequence[Step], instances: dict[str, Model]) -> Troubles:
     stored = {name: column for name, column in shape.columns.items() if not column.many}
+    attnames = [(name, column.field.attname) for name, column in stored.items()]
+    has_links = len(stored) < len(shape.columns)
     watch, signature = _Watch(shape), _signature(shape)
     if any(step.loose is not None for step in steps):
         signals.pre_save.connect(_pin, sender=shape.model)
@@ -74,10 +77,13 @@ def update(shape: Shape, steps: Sequence[Step], instances: dict[str, Model]) -> 
         if step.loose is None:
             instance.clean()
         else:
-            fixed = (column.field.attname for name, column in stored.items() if name not in step.loose)
-            vars(instance._state)["inkover_pinned"] = {name: vars(instance)[name] for name in fixed}
+            held = vars(instance)
+            vars(instance._state)["inkover_pinned"] = {
+                kept: held[kept] for name, kept in attnames if name not in step.loose
+            }
         instance.save()
-        _link(shape, instance, step.values)
+        if has_links:
+            _link(shape, instance, step.values)
 
     unsavable = _out_of_reach(shape, steps)
     with connection.execute_wrapper(watch):

@@ -1,7 +1,7 @@
 """Whether a quote holds a value, in some spelling. What is ambiguous, such as 03/04/2026 or 1.500, does not count."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
@@ -29,8 +29,9 @@ _NUMBER = re.compile(
     rf"(?:[.,](?P<part>\d+))?(?![.,]?\d|[¼-¾])(?P<words>(?:\s*(?:{'|'.join(SCALES)})\b)*)(?:(?P<letter>[km])\b)?",
     re.IGNORECASE,
 )
-# What comes before an amount in a sentence. Elsewhere, as in a table's row, 12 450.00 may be two numbers.
-_LEAD_IN = re.compile(r"(?:[:=($€£¥]|\b(?:EUR|USD|GBP|CHF|[SND][EOK]K|PLN|CZK|[a-zà-ÿ]+)\s)\s*$")
+# What shows where an amount starts: a colon, or a currency that is not the end of another amount. After anything else,
+# 12 450.00 may be a quantity and a price.
+_LEAD_IN = re.compile(r"(?:[:=]|(?<!\d)(?<!\d\s)(?:[$€£¥]|\b(?:EUR|USD|GBP|CHF|[SND][EOK]K|PLN|CZK)))[ \xa0]?\Z")
 _DAY, _MONTH = r"\b(?P<d>\d{1,2})(?:st|nd|rd|th|er|\.)?", r"(?P<m>[^\W\d]{3,})\.?"
 _YEAR = r"[,\s-]+(?:de\s+)?(?P<y>\d{4})(?!\d)"
 _DATES = [
@@ -91,15 +92,15 @@ def supports(column: Column, value: Text, page: str, span: quotes.Span) -> bool:
     around = page[start : span[1] + 40].replace(quotes.SOFT_HYPHEN, "-")
     quoted = page[span[0] : span[1]]
 
-    def within(found: Iterator[tuple[object, quotes.Span]]) -> list[object]:
+    def within(found: Iterable[tuple[object, quotes.Span]]) -> list[object]:
         return [one for one, (left, right) in found if start + left < span[1] and start + right > span[0]]
 
     if re.fullmatch(r"\d{4}-\d\d-\d\d", value):
         whole = quotes.readable(quoted)  # A month's name may be hyphenated.
         return value in map(str, [*within(dates_in(around)), *(one for one, _ in dates_in(whole))])
     if re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?", value):
-        literal = column.is_text and "." in value and quotes.locate(value, quoted) is not None
-        found = within(numbers_in(around))
-        return Decimal(value) in found or (literal and None in found)
+        numbers = list(numbers_in(around))
+        as_written = [(around[left:right], (left, right)) for _, (left, right) in numbers] if column.is_text else []
+        return Decimal(value) in within(numbers) or value in within(as_written)
     label = dict(column.field.flatchoices).get(column.decode(value), value) if column.field.choices else value
     return any(quotes.locate(str(spelling), quoted) for spelling in {value, label})

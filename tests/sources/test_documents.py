@@ -7,7 +7,7 @@ from reportlab.pdfgen.canvas import Canvas
 
 from inkover import api
 from inkover_audit.models import Event
-from inkover_staging.documents import formats, pdf, search
+from inkover_staging.documents import formats, printing, search
 from inkover_staging.models import Document, DocumentFile, DocumentPage
 from tests.interfaces.conftest import as_agent, as_person, refusal
 from tests.sources import files, papers
@@ -122,7 +122,7 @@ def test_a_file_past_a_limit_is_refused_whole_and_the_others_go_through(editor, 
 def test_threads_read_and_draw_pdfs_at_once():
     def work(number):
         content = files.pdf([f"File {number}, page {page}" for page in range(20)])
-        return [page.text for page in formats.pages_of("pdf", content)][-1], pdf.picture(content, 1, "File")[:4]
+        return [page.text for page in formats.pages_of("pdf", content)][-1], printing.picture(content, 1, "File")[:4]
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(work, range(4))) == [(f"File {n}, page 19", b"\x89PNG") for n in range(4)]

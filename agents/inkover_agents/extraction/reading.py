@@ -83,7 +83,7 @@ class Reader:
         text_form = wanted.column.parse(finding.value) if finding.result == FOUND else None
         cited = evidence.cite(quote, sources, wanted.column, text_form) if placed else None
         finding.evidence = cited or {"quote": quote, "verified": False}
-        if cited and finding.result == FOUND and self.stage.get("recheck", True):
+        if cited and cited["verified"] and finding.result == FOUND and self.stage.get("recheck", True):
             page = next(source.text for source in sources if source.page == cited["page"])
             around = quotes.readable(page[max(cited["span"][0] - AROUND, 0) : cited["span"][1] + AROUND])
             question = prompts.recheck(self.instructions, wanted, around, text_form or "")

@@ -1,7 +1,7 @@
-"""All calls into PDFium. It is not thread-safe, so each is made under one lock, which others get between pages."""
+"""A PDF's text. PDFium is not thread-safe, so each call is made under one lock, which others get between pages."""
 
 import ctypes
-import io
+import math
 import re
 import threading
 import time
@@ -16,7 +16,6 @@ from inkover_staging.documents import formats, quotes
 from inkover_staging.errors import LimitReached
 
 MAX_SECONDS = 120
-PICTURE_PIXELS = 1600  # Along the longer side.
 # A scanner or a signing service may stamp this much text on a picture of a page.
 STAMP_CHARACTERS = 120
 # What PDFium gives for a hyphen at the end of a line, in place of both.
@@ -25,18 +24,18 @@ RAISED_BELOW = 0.9  # Of the size of a number's first digit.
 # Two or more digits in UTF-16. Once they are all alike, the search for them is quick.
 _DIGITS_ALIKE, _NUMBER = bytes.maketrans(b"123456789", b"0" * 9), re.compile(b"0\x000\x00(?:0\x00)*")
 
-_lock = threading.RLock()
+lock = threading.RLock()
 
 
 @contextmanager
-def _opened(content: bytes) -> Iterator[Any]:
+def opened(content: bytes) -> Iterator[Any]:
     try:
-        with _lock:
+        with lock:
             document = pdfium.PdfDocument(content)
         try:
             yield document
         finally:
-            with _lock:
+            with lock:
                 document.close()
     except pdfium.PdfiumError as error:
         locked = error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
@@ -45,11 +44,11 @@ def _opened(content: bytes) -> Iterator[Any]:
 
 def pages(content: bytes) -> Iterator[formats.Page]:
     deadline = time.monotonic() + MAX_SECONDS
-    with _opened(content) as document:
-        with _lock:
+    with opened(content) as document:
+        with lock:
             formats.check_pages(count := len(document))
         for index in range(count):
-            with _lock:
+            with lock:
                 text = _page_text(document, index)
                 scanned = _is_scan(document, index, text.strip())
             if time.monotonic() > deadline:
@@ -61,19 +60,40 @@ def _page_text(document: Any, index: int) -> str:
     """Through the C functions, since pypdfium2's objects for a page are a good part of the cost of reading it."""
     if not (page := raw.FPDF_LoadPage(document, index)):
         raise formats.broken("PDF")
-    layer = raw.FPDFText_LoadPage(page)
     try:
-        if not layer:
-            raise formats.broken("PDF")
-        if raw.FPDFText_CountChars(layer) > formats.MAX_PAGE_CHARACTERS:
-            raise LimitReached(f"Page {index + 1} has more than {formats.MAX_PAGE_CHARACTERS:,} characters.")
-        return _text(layer)
+        with text_layer(page) as layer:
+            if raw.FPDFText_CountChars(layer) > formats.MAX_PAGE_CHARACTERS:
+                raise LimitReached(f"Page {index + 1} has more than {formats.MAX_PAGE_CHARACTERS:,} characters.")
+            return text_of(layer)
     finally:
-        raw.FPDFText_ClosePage(layer)
         raw.FPDF_ClosePage(page)
 
 
-def _text(layer: Any) -> str:
+@contextmanager
+def text_layer(page: Any) -> Iterator[Any]:
+    """PDFium orders words as the page is turned, so the page is first turned until most of its text is upright."""
+    layer = raw.FPDFText_LoadPage(page)
+    try:
+        if layer and (turns := _quarter_turns(layer)) not in (None, raw.FPDFPage_GetRotation(page)):
+            raw.FPDFText_ClosePage(layer)
+            raw.FPDFPage_SetRotation(page, turns)
+            layer = raw.FPDFText_LoadPage(page)
+        if not layer:
+            raise formats.broken("PDF")
+        yield layer
+    finally:
+        raw.FPDFText_ClosePage(layer)
+
+
+def _quarter_turns(layer: Any) -> int | None:
+    """By a few characters from all over the page. The spaces that PDFium adds have no direction."""
+    count = raw.FPDFText_CountChars(layer)
+    sample = [at for at in range(count // 10, count, count // 5 + 1) if not raw.FPDFText_IsGenerated(layer, at)]
+    turns = [round(-raw.FPDFText_GetCharAngle(layer, at) / (math.pi / 2)) % 4 for at in sample]
+    return max(turns, key=turns.count, default=None)
+
+
+def text_of(layer: Any) -> str:
     count = raw.FPDFText_CountChars(layer)
     units = (ctypes.c_ushort * (2 * count + 1))()  # Room for a pair of surrogates for each, and the closing NUL.
     written = raw.FPDFText_GetText(layer, 0, count, units)
@@ -108,29 +128,3 @@ def _is_scan(document: Any, index: int, text: str) -> bool:
             return bool(boxes) or raw.FPDFPage_CountObjects(page) > STAMP_CHARACTERS
         covered = sum((right - left) * (top - bottom) for left, bottom, right, top in boxes)
         return covered > page.get_width() * page.get_height() / 2
-
-
-def picture(content: bytes, number: int, quote: str) -> bytes:
-    """The page as a PNG, with the quote highlighted."""
-    from PIL import ImageDraw
-
-    with _opened(content) as document, _lock, closing(document[number - 1]) as page:
-        scale = PICTURE_PIXELS / max(*page.get_size(), 1)
-        with closing(page.render(scale=scale)) as bitmap:
-            image, place = bitmap.to_pil().convert("RGB"), bitmap.get_posconv(page).to_bitmap
-            corners = [(place(*box[:2]), place(*box[2:])) for box in _boxes(page, quote)]
-    marker, out = ImageDraw.Draw(image, "RGBA"), io.BytesIO()
-    for (x0, y0), (x1, y1) in corners:  # On a turned page they may be any two opposite corners.
-        marker.rectangle((min(x0, x1) - 3, min(y0, y1) - 3, max(x0, x1) + 3, max(y0, y1) + 3), (255, 210, 0, 90))
-    image.save(out, "PNG", compress_level=2)
-    return out.getvalue()
-
-
-def _boxes(page: Any, quote: str) -> list[tuple[float, ...]]:
-    with closing(page.get_textpage()) as layer:
-        if (span := quotes.locate(quote, text := _text(layer))) is None:
-            return []
-        units = (len(text[:end].encode("utf-16-le", "replace")) // 2 for end in (span[0], span[1] - 1))
-        first, last = (raw.FPDFText_GetCharIndexFromTextIndex(layer, unit) for unit in units)
-        count = layer.count_rects(first, last - first + 1) if 0 <= first <= last else 0
-        return [layer.get_rect(index) for index in range(count)]

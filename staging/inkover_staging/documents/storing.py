@@ -13,6 +13,7 @@ from inkover_audit.log import Actor, EventType, attribution
 from inkover_staging import sql
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.documents import formats, index, terms
+from inkover_staging.errors import NotFound
 from inkover_staging.models import Dataset, Document, DocumentFile, DocumentPage
 from inkover_staging.signals import dataset_deleted, record_erased
 from inkover_staging.traces import Traces
@@ -74,6 +75,12 @@ def _problem(scanned: list[int], has_text: bool) -> str:
         return f"Page {scanned[0]} is a scan without text."
     listed = ", ".join(map(str, scanned[:10])) + f" and {len(scanned) - 10:,} more" * (len(scanned) > 10)
     return f"Pages {listed} are scans without text." if scanned else ""
+
+
+def content_of(document: Document) -> bytes:
+    if (content := DocumentFile.objects.filter(document=document).values_list("content", flat=True).first()) is None:
+        raise NotFound(f"Inkover has no copy of {document}.")
+    return bytes(content)
 
 
 def remove(document: Document, actor: Actor) -> None:

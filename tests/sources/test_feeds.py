@@ -100,6 +100,13 @@ def test_rows_that_are_left_out_are_reported_everywhere(products, editor, viewer
         assert (len(rows), rows[0]["Remark"]) == (5, '\'=HYPERLINK("x")')
 
 
+def test_a_heading_a_footer_or_a_line_cut_short_is_reported_and_the_rest_is_read(products, editor):
+    run = feed(editor, "sku,price,remark\nLamps\nA-1,11,'tis\nB-2,12,\nC-3,1\nTotal: 312 items\n")
+    assert staged(run) == [("price", "11.00"), ("price", "12.00")]
+    assert left_out(run) == [(2, "invalid"), (5, "invalid"), (6, "invalid")]
+    assert reports.rows(run).last().values["sku"] == "Total: 312 items"
+
+
 def test_an_exact_key_comes_first_and_two_records_are_ambiguous(editor):
     for name in ("lamp", "LAMP", "Desk", "Desk", "Étagère"):
         Product.objects.create(name=name)

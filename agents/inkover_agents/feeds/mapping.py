@@ -14,7 +14,7 @@ from inkover_staging import ownership
 from inkover_staging.changes import explain
 from inkover_staging.columns import Column
 from inkover_staging.errors import InvalidInput
-from inkover_staging.tables.sheet import Batch, shorten
+from inkover_staging.tables.sheet import Batch, ShortRow, shorten
 
 MAX_LISTED_COLUMNS = 40
 
@@ -83,8 +83,9 @@ class Fields:
         return [f"The file has no column for {', '.join(lacking)}."] if lacking else []
 
     def observe(self, batch: Batch) -> None:
+        whole = [row for row in batch.rows if type(row) is not ShortRow]
         for _, place, reader in [*self.match, *self.written]:
-            reader.observe(row[place] for row in batch.rows)
+            reader.observe(row[place] for row in whole)
 
     def records(self) -> Iterator[tuple[str, str]]:
         """The dataset's records: each one's name, and its key."""
@@ -93,6 +94,8 @@ class Fields:
 
     def name(self, row: list[str]) -> str:
         """What the row has for the fields that are matched on, in their text form. Raises Unreadable."""
+        if type(row) is ShortRow:  # Its values may be in the wrong columns, or cut off.
+            raise Unreadable("It has fewer values than the header has columns.")
         parts = []
         for name, place, reader in self.match:
             try:

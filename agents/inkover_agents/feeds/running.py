@@ -20,7 +20,7 @@ from inkover_agents.text import shorten
 from inkover_agents.workflows.schema import Stage
 from inkover_staging import garbage, sql
 from inkover_staging.errors import InkoverError, InvalidInput, LimitReached
-from inkover_staging.tables.files import open_sheet
+from inkover_staging.tables.files import Hints, open_sheet
 from inkover_staging.tables.sheet import MAX_RECORDS, Batch
 
 BATCH = 4000
@@ -74,7 +74,8 @@ class _Feed:
             )
         file.seek(0)
         sample, kept = self.context.run.options.get("sample"), 0
-        with open_sheet(file, **{name: self.stage[name] for name in schema.HINTS if name in self.stage}) as sheet:
+        hints: Any = {name: self.stage[name] for name in Hints.__annotations__ if name in self.stage}
+        with open_sheet(file, short_rows=True, **hints) as sheet:
             self.fields = Fields(self.plan, self.stage, sheet.names, self.scratch, self.context.check)
             rows = (pair for batch in sheet.batches for pair in zip(batch.rows, batch.lines, strict=True))
             for pairs in sql.batched(rows, BATCH):

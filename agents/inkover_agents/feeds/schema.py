@@ -13,7 +13,6 @@ from inkover_staging.shapes import shape_of
 
 # A feed goes through whole price lists, and what it costs is bounded by its file.
 DEFAULT_CHANGES = 1_000_000
-HINTS = ("sheet", "header_line", "delimiter", "encoding")
 
 _TEXT = {"type": "string", "minLength": 1}
 _PAIRS = {"type": "object", "additionalProperties": _TEXT}

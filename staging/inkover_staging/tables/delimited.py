@@ -11,7 +11,7 @@ from inkover_staging.columns import MAX_VALUE_LENGTH
 from inkover_staging.errors import InkoverError, InvalidInput, LimitReached
 from inkover_staging.tables import formulas
 from inkover_staging.tables.layout import find_layout, skipped
-from inkover_staging.tables.sheet import Batch, Sheet, column_names
+from inkover_staging.tables.sheet import Batch, Sheet, ShortRow, column_names
 from inkover_staging.tables.text import Lines
 
 _ALL_QUOTED = re.compile(r'""(?:."")+\s*\Z')
@@ -23,6 +23,7 @@ def read_delimited(
     encoding: str | None = None,
     delimiter: str | None = None,
     header_line: int | None = None,
+    short_rows: bool = False,
 ) -> Sheet:
     delimiter = "\t" if delimiter in ("tab", "\\t") else delimiter
     if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
@@ -40,14 +41,16 @@ def read_delimited(
         raise _malformed(error, layout.header_line) from None
     notes += skipped(layout.header_line, "".join(first[: layout.header_line - 1]).strip(f"\r\n {layout.delimiter}"))
     names = column_names([formulas.unguard(name) for name in header], layout.header_line, notes)
-    batches = _batches(reader, text, len(names), layout.header_line)
+    batches = _batches(reader, text, len(names), layout.header_line, short_rows)
     return Sheet(names, batches, notes, decimal_comma_likely=layout.delimiter == ";")
 
 
-def _batches(reader: Any, text: Lines, width: int, header_line: int) -> Iterator[Batch]:
+def _batches(reader: Any, text: Lines, width: int, header_line: int, short_rows: bool) -> Iterator[Batch]:
     batch, chunk, line = Batch(), text.read, header_line + reader.line_num
     try:
         for row in reader:
+            if short_rows and len(row) < width and "".join(row).strip():
+                row = ShortRow(row + [""] * (width - len(row)))
             if (len(row) == width and row[0].strip()) or _tidy(row, width, line, text):
                 batch.rows.append(row)
                 batch.lines.append(line)
@@ -79,7 +82,8 @@ def _tidy(row: list[str], width: int, line: int, text: Lines) -> bool:
 
 def _unguarded(batch: Batch, text: Lines) -> Batch:
     if text.has_apostrophes and "\0'" in "\0" + "\0".join(map("\0".join, batch.rows)):
-        batch.rows = [[formulas.unguard(cell) if "'" in cell else cell for cell in row] for row in batch.rows]
+        for row in batch.rows:
+            row[:] = [formulas.unguard(cell) if "'" in cell else cell for cell in row]
     return batch
 
 

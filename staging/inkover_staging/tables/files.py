@@ -35,7 +35,8 @@ class Hints(TypedDict, total=False):
 
 
 @contextmanager
-def open_sheet(file: Source, **hints: Unpack[Hints]) -> Iterator[Sheet]:
+def open_sheet(file: Source, *, short_rows: bool = False, **hints: Unpack[Hints]) -> Iterator[Sheet]:
+    """With `short_rows`, a line that lacks values comes as a ShortRow. Without, it is an error."""
     if unknown := hints.keys() - Hints.__annotations__.keys():
         raise InvalidInput(f"There is no option {min(unknown)!r}.")
     if (header_line := hints.get("header_line")) is not None and not 1 <= header_line <= 10_000:
@@ -53,7 +54,10 @@ def open_sheet(file: Source, **hints: Unpack[Hints]) -> Iterator[Sheet]:
         elif re.match(r'\s*\{\s*["}]', start):
             yield read_json_lines(_seekable(stream, stack), encoding=encoding)
         else:
-            yield read_delimited(stream, encoding=encoding, delimiter=hints.get("delimiter"), header_line=header_line)
+            delimiter = hints.get("delimiter")
+            yield read_delimited(
+                stream, encoding=encoding, delimiter=delimiter, header_line=header_line, short_rows=short_rows
+            )
 
 
 def check_size(size: int) -> None:

@@ -21,6 +21,10 @@ class Numeral(str):
     __slots__ = ()
 
 
+class ShortRow(list[str]):
+    """A line with fewer values than the header, such as a footer, filled up with blanks."""
+
+
 @dataclass
 class Batch:
     rows: list[list[str]] = field(default_factory=list)  # Each is as wide as the header.

@@ -81,9 +81,7 @@ def test_html_whose_tags_are_never_closed_keeps_its_end(editor):
         ("blank.docx", files.docx([""]), "no_text", "no text"),
         ("picture.html", "<img src=scan.png>", "no_text", "no text"),
         ("zero.txt", "", "broken", "no bytes"),
-        ("binary.txt", bytes(range(256)) * 9, "broken", "not text in UTF"),
-        ("windows.txt", "Café Müller".encode("cp1252"), "broken", "save it as UTF-8"),
-        ("windows.html", "<p>Café Müller".encode("cp1252"), "broken", "save it as UTF-8"),
+        ("binary.txt", bytes(range(256)) * 9, "broken", "no text file"),
     ],
     ids=lambda given: given if isinstance(given, str) else "",
 )
@@ -92,6 +90,21 @@ def test_what_cannot_be_read_is_named_and_never_reads_as_empty(editor, name, con
     assert (one.status, one.document.state) == ("unreadable", state) and cause in one.reason
     with pytest.raises(api.InkoverError, match=cause):
         api.read_document(one.document, actor=editor)
+
+
+def test_a_windows_encoding_is_asked_for_and_leaves_unicode_files_alone(editor):
+    given = {"a.txt": TEXT.encode("cp1252"), "b.html": f"<p>{TEXT}".encode("cp1252"), "c.txt": TEXT.encode()}
+
+    def send(**more):
+        sent = {"file": [files.named(*one) for one in given.items()], "collection": "signed", **more}
+        return as_person(editor).post("/api/v1/documents/", sent, format="multipart").json()["files"]
+
+    assert "no text encoding 'cp99'" in send(encoding="cp99")[0]["reason"]
+    Document.objects.all().delete()
+    assert [(one["status"], "cp1252" in one["reason"]) for one in send()[:2]] == [("refused", True)] * 2
+    Document.objects.all().delete()
+    assert [one["status"] for one in send(encoding="cp1252")] == ["added"] * 3
+    assert {api.read_document(document, actor=editor) for document in Document.objects.all()} == {TEXT}
 
 
 def test_scanned_pages_among_others_are_named(editor):

@@ -70,8 +70,8 @@ class DocumentAdmin(PageAdmin):
 
     def upload_view(self, request: HttpRequest) -> HttpResponse:
         organization = chosen_organization(request)[0]
-        place: dict[str, Any] = {name: request.POST.get(name, "").strip() for name in ("collection", "dataset", "key")}
-        upload = attempt(request, _upload, request, organization, **place)
+        given = {name: request.POST.get(name, "").strip() for name in ("collection", "dataset", "key", "encoding")}
+        upload = attempt(request, _upload, request, organization, **given)
         if upload:
             _tell(request, upload)
         stored = [one.document.collection for one in upload.files if one.document] if upload else []

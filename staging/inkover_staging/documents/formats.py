@@ -4,7 +4,6 @@ import io
 import json
 import zipfile
 from collections.abc import Generator, Iterator
-from contextlib import suppress
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -64,8 +63,8 @@ def kind_of(name: str, content: bytes) -> str:
     raise InvalidInput(f"It is no PDF, DOCX, HTML or text file. Those end in {', '.join(KINDS)}.")
 
 
-def pages_of(kind: str, content: bytes) -> Generator[Page, None, None]:
-    """Raises Unreadable or LimitReached, perhaps after some pages."""
+def pages_of(kind: str, content: bytes, encoding: str | None = None) -> Generator[Page, None, None]:
+    """Raises Unreadable, InvalidInput or LimitReached, perhaps after some pages."""
     if not content:
         raise Unreadable(Document.State.BROKEN, "The file has no bytes at all.")
     if kind == "pdf":
@@ -74,8 +73,12 @@ def pages_of(kind: str, content: bytes) -> Generator[Page, None, None]:
         for page in pdf.pages(content):
             yield Page(_clean(page.text), page.scanned)
         return
-    text = {"docx": _docx, "html": _html, "text": decoded}[kind](content)
-    for number, part in enumerate((part for sheet in text.split("\f") for part in cut(_clean(sheet))), 1):
+    if kind == "docx":
+        text = _docx(content)
+    else:
+        text = _html(content, encoding) if kind == "html" else _decoded(content, otherwise=encoding)
+    parts = (part for sheet in text.split("\f") for part in cut(_clean(sheet)))
+    for number, part in enumerate(parts, 1):
         check_pages(number)
         yield Page(part)
 
@@ -96,16 +99,26 @@ def _clean(text: str) -> str:
     return text.encode(errors="replace").replace(b"\r\n", b"\n").replace(b"\r", b"\n").translate(_CONTROL).decode()
 
 
-def decoded(content: bytes, *, html: bool = False) -> str:
-    """As Unicode, or as HTML declares. A guess at any other encoding would garble names without a word."""
-    encoding: str = json.detect_encoding(content)  # By its byte-order mark or zeros, else UTF-8.
-    if html and encoding == "utf-8":
-        encoding = html_body_declared_encoding(content) or encoding
-    with suppress(UnicodeError, LookupError):
-        if "\0" not in (text := content.decode(encoding)):
-            return text
-    why = f"It is not text in {encoding.upper().removesuffix('-SIG')}. If it is text, save it as UTF-8."
-    raise Unreadable(Document.State.BROKEN, why)
+def _decoded(content: bytes, *, declared: str | None = None, otherwise: str | None = None) -> str:
+    """As the file says, else as the uploader does: an upload may hold both kinds. A guess would garble names."""
+    marked: str = json.detect_encoding(content)  # By its byte-order mark or zeros, else UTF-8.
+    own = declared if declared and marked == "utf-8" else marked
+    for encoding in filter(None, [own, otherwise]):
+        try:
+            text = content.decode(encoding)
+        except UnicodeError:
+            continue
+        except (LookupError, ValueError):
+            raise InvalidInput(f"There is no text encoding {encoding!r:.80}.") from None
+        if "\0" in text:
+            raise broken("text")
+        return text
+    if b"\0" in content:
+        raise broken("text")
+    raise InvalidInput(
+        f"It is not text in {(otherwise or own).upper().removesuffix('-SIG')}. Save it as UTF-8, or upload it again "
+        "with its encoding: a Western Windows writes cp1252."
+    )
 
 
 def _check_markup(size: int) -> None:
@@ -113,11 +126,11 @@ def _check_markup(size: int) -> None:
         raise LimitReached(f"Its markup passes the limit of {MAX_MARKUP_BYTES // 10**6} MB.")
 
 
-def _html(content: bytes) -> str:
+def _html(content: bytes, encoding: str | None) -> str:
     from inkover_staging.documents import web
 
     _check_markup(len(content))
-    return web.text_of(content)
+    return web.text_of(_decoded(content, declared=html_body_declared_encoding(content), otherwise=encoding))
 
 
 def _docx(content: bytes) -> str:

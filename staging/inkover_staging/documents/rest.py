@@ -42,6 +42,7 @@ class NewDocuments(Body):
     collection = serializers.CharField(required=False)
     dataset = serializers.CharField(required=False, help_text="With key, in place of a collection.")
     key = serializers.CharField(required=False, trim_whitespace=False)
+    encoding = serializers.CharField(required=False, help_text="Of text and HTML files that are not Unicode.")
 
 
 class UploadedFileSerializer(serializers.Serializer):

@@ -22,7 +22,9 @@ ADDED = EventType("document.added", "Added a document")
 DELETED = EventType("document.deleted", "Deleted a document")
 
 
-def store(name: str, content: bytes, *, actor: Actor, version: str = "", **place: Any) -> tuple[Document, bool]:
+def store(
+    name: str, content: bytes, *, actor: Actor, version: str = "", encoding: str | None = None, **place: Any
+) -> tuple[Document, bool]:
     """The document, and whether it is new to its place. Raises InvalidInput or LimitReached, with nothing stored."""
     formats.check_size(len(content))
     kind, place["digest"] = formats.kind_of(name, content), hashlib.sha256(content).hexdigest()
@@ -31,7 +33,7 @@ def store(name: str, content: bytes, *, actor: Actor, version: str = "", **place
     about = {"name": name, "kind": kind, "size": len(content), "version": version, **place, **attribution(actor)}
     try:
         try:
-            with closing(formats.pages_of(kind, content)) as pages:
+            with closing(formats.pages_of(kind, content, encoding)) as pages:
                 # PostgreSQL indexes a page while the next is read. SQLite's one writer must not wait for that.
                 return _save(Document(**about), content, pages if sql.on_postgres() else list(pages), actor), True
         except formats.Unreadable as error:

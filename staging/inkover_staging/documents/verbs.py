@@ -44,9 +44,13 @@ def upload_documents(
     collection: str | None = None,
     dataset: str | None = None,
     key: Any = None,
+    encoding: str | None = None,
     organization: Organization | str | None = None,
 ) -> Upload:
-    """Take files into a collection, or attach them to a record. Each has its own outcome, and commits by itself."""
+    """Take files into a collection, or attach them to a record. Each has its own outcome, and commits by itself.
+
+    `encoding` is that of the text and HTML files that are not Unicode and declare none.
+    """
     refuse_inside_run("upload a document")
     organization = access.organization_for(actor, organization, Role.EDITOR)
     if isinstance(files, str | os.PathLike) or hasattr(files, "read"):
@@ -57,7 +61,7 @@ def upload_documents(
         place = _record(datasets.find(dataset, actor=actor, organization=organization), key)
     else:
         place = {"collection": library.check_name(collection), "key": ""}
-    upload = Upload([_take(file, actor, organization=organization, **place) for file in files])
+    upload = Upload([_take(file, actor, encoding, organization=organization, **place) for file in files])
     if added := [one.document for one in upload.files if one.status == "added"]:
         documents_uploaded.send(None, documents=added, actor=actor, upload=upload)
     return upload
@@ -75,7 +79,7 @@ def name_of(path: Any) -> str:
     return "".join(filter(str.isprintable, PureWindowsPath(str(path)).name))[-255:] or "document"
 
 
-def _take(file: Source, actor: Actor, **place: Any) -> Uploaded:
+def _take(file: Source, actor: Actor, encoding: str | None, **place: Any) -> Uploaded:
     is_path = isinstance(file, str | os.PathLike)
     name = name_of(file if is_path else getattr(file, "name", ""))
     try:
@@ -83,7 +87,7 @@ def _take(file: Source, actor: Actor, **place: Any) -> Uploaded:
             content = opened.read(formats.MAX_BYTES + 1)
         if not isinstance(content, bytes):
             raise InvalidInput("Open it in binary mode.")
-        document, new = storing.store(name, content, actor=actor, **place)
+        document, new = storing.store(name, content, actor=actor, encoding=encoding, **place)
     except OSError as error:
         return Uploaded(name, "refused", f"It cannot be opened: {error.strerror}.", None)
     except (InvalidInput, LimitReached) as error:

@@ -7,10 +7,10 @@ from inkover_staging.documents import formats
 from inkover_staging.models import Document
 
 
-def text_of(content: bytes) -> str:
+def text_of(html: str) -> str:
     parser = etree.HTMLParser(encoding="utf-8", huge_tree=True)  # A page may hold large pictures.
     try:
-        root = etree.fromstring(formats.decoded(content, html=True).encode(), parser)
+        root = etree.fromstring(html.encode(), parser)
         if parser.error_log.filter_from_fatals():  # It gave up, and the tree lacks the rest of the page.
             raise formats.broken("HTML")
         if root is None:

@@ -97,13 +97,15 @@ def bind(row: Dataset) -> BoundDataset:
 
 def datasets_in(organization: Organization) -> dict[str, BoundDataset]:
     """Every dataset of an organization, by name. The caller has checked the actor."""
-    rows = {row.name: row for row in organization.datasets.select_related("table")}
-    registrations = _registrations(organization)
+    rows, registrations, unentered = _rows(organization), _registrations(organization), {}
     for name, registration in registrations.items():
         label, row = shape_of(registration.model).table, rows.get(name)
         if row is None or (not row.schema and row.table.label != label):
-            with bookkeeping():
-                rows[name] = _enter(organization, name, label, row)
+            unentered[name] = label
+    if unentered:
+        with bookkeeping():
+            _enter(organization, unentered, rows)
+        rows = _rows(organization)
     return {name: bind(row) for name, row in sorted(rows.items()) if row.schema or name in registrations}
 
 
@@ -156,7 +158,21 @@ def _registrations(organization: Organization) -> dict[str, registry.Registratio
     }
 
 
-def _enter(organization: Organization, name: str, label: str, row: Dataset | None) -> Dataset:
-    if row and shape_for(row.table.label) is None and not Table.objects.filter(label=label).exists():
-        Table.objects.filter(pk=row.table_id).update(label=label)  # The model was renamed: its ledger follows.
-    return organization.datasets.update_or_create(name=name, defaults={"table_id": table_id(label)})[0]
+def _rows(organization: Organization) -> dict[str, Dataset]:
+    return {row.name: row for row in organization.datasets.select_related("table")}
+
+
+def _enter(organization: Organization, labels: dict[str, str], rows: dict[str, Dataset]) -> None:
+    """Point the dataset of each name at the table with its label, making either if need be."""
+    for name, label in labels.items():
+        row = rows.get(name)
+        if row and shape_for(row.table.label) is None and not Table.objects.filter(label=label).exists():
+            Table.objects.filter(pk=row.table_id).update(label=label)  # The model was renamed: its ledger follows.
+    Table.objects.bulk_create((Table(label=label) for label in labels.values()), ignore_conflicts=True)
+    tables = Table.objects.in_bulk(labels.values(), field_name="label")
+    Dataset.objects.bulk_create(
+        (Dataset(organization=organization, name=name, table=tables[label]) for name, label in labels.items()),
+        update_conflicts=True,
+        unique_fields=["organization", "name"],
+        update_fields=["table"],
+    )

@@ -5,6 +5,7 @@ import pytest
 from inkover import api
 from inkover_staging import changesets, datasets
 from inkover_staging.errors import ChangesetClosed, InvalidInput, LimitReached, NotAllowed, NotFound
+from inkover_staging.models import Table
 from tests.shop.models import Account, Category, Product, Review
 from tests.verbs import create, delete, live, staged, statuses, update
 
@@ -197,3 +198,12 @@ def test_reading_goes_through_every_page(editor, monkeypatch):
     products = Product.objects.bulk_create(Product(name=str(n)) for n in range(5))
 
     assert [record.key for record in api.read("products", actor=editor)] == [product.pk for product in products]
+
+
+def test_a_dataset_and_its_ledger_follow_a_model_that_was_renamed(organization):
+    table = datasets.datasets_in(organization)["products"].row.table
+    Table.objects.filter(pk=table.pk).update(label="shop.formername")
+
+    found = datasets.datasets_in(organization)["products"].row.table
+
+    assert (found.pk, found.label) == (table.pk, table.label)

@@ -6,6 +6,10 @@ import os
 import shutil
 import tempfile
 
+from inkover_staging import garbage
+
+garbage.collect_less_often()
+
 if "INKOVER_TEST_HOME" not in os.environ:  # Processes that a test starts share their parent's folder.
     os.environ["INKOVER_TEST_HOME"] = tempfile.mkdtemp(prefix="inkover-tests-")
     atexit.register(shutil.rmtree, os.environ["INKOVER_TEST_HOME"], ignore_errors=True)

@@ -7,10 +7,13 @@ import django
 from django.conf import settings
 from django.core.management import execute_from_command_line, get_commands
 
+from inkover_staging import garbage
+
 DJANGO_COMMANDS_THAT_NEED_TABLES = ("createsuperuser", "changepassword", "shell", "runserver")
 
 
 def main() -> None:
+    garbage.collect_less_often()
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "inkover.settings")
     try:
         if _wants_embedded_database(sys.argv[1:]):

@@ -1,5 +1,6 @@
 """Keeping Python's cycle collector out of bulk work, where it would take a third of the time and find nothing."""
 
+import atexit
 import gc
 import threading
 from collections.abc import Iterator
@@ -8,6 +9,12 @@ from contextlib import contextmanager
 _lock = threading.Lock()
 _inside = 0
 _was_enabled = False
+
+
+def collect_less_often() -> None:
+    """For a process of Inkover's own, whose start and end would go over every imported class again and again."""
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
 
 
 @contextmanager

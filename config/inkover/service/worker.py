@@ -18,6 +18,7 @@ from celery.exceptions import SecurityWarning
 from kombu.exceptions import OperationalError
 
 from inkover.celery import app
+from inkover_staging import garbage
 
 # How long running work gets to reach a checkpoint. What is cut off after that resumes at the next start.
 DRAIN_SECONDS = 8
@@ -39,6 +40,7 @@ def _schedule() -> None:
 
 
 def main() -> None:
+    garbage.collect_less_often()
     pulse = os.dup(sys.stdout.fileno())
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     threading.Thread(target=_stop_with_parent, daemon=True).start()

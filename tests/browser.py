@@ -29,7 +29,8 @@ def on_a_loaded_page(action):
 def browser(monkeypatch):
     for name in ACTIONS:
         monkeypatch.setattr(Locator, name, on_a_loaded_page(getattr(Locator, name)))
-    path = needs.program("chromium", "chromium-browser", "google-chrome")
+    # The shell is Chromium without its window, and takes less than half the work.
+    path = needs.program("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "true")  # Playwright keeps an event loop running in this thread.
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=FLAGS)

@@ -34,6 +34,10 @@ class Unreadable(Exception):
         self.state = state
 
 
+class WrongEncoding(InvalidInput):
+    pass
+
+
 class Page(NamedTuple):
     text: str
     scanned: bool = False
@@ -76,7 +80,7 @@ def pages_of(kind: str, content: bytes, encoding: str | None = None) -> Generato
     if kind == "docx":
         text = _docx(content)
     else:
-        text = _html(content, encoding) if kind == "html" else _decoded(content, otherwise=encoding)
+        text = _html(content, encoding) if kind == "html" else decoded(content, otherwise=encoding)
     parts = (part for sheet in text.split("\f") for part in cut(_clean(sheet)))
     for number, part in enumerate(parts, 1):
         check_pages(number)
@@ -99,10 +103,10 @@ def _clean(text: str) -> str:
     return text.encode(errors="replace").replace(b"\r\n", b"\n").replace(b"\r", b"\n").translate(_CONTROL).decode()
 
 
-def _decoded(content: bytes, *, declared: str | None = None, otherwise: str | None = None) -> str:
+def decoded(content: bytes, *, html: bool = False, otherwise: str | None = None) -> str:
     """As the file says, else as the uploader does: an upload may hold both kinds. A guess would garble names."""
     marked: str = json.detect_encoding(content)  # By its byte-order mark or zeros, else UTF-8.
-    own = declared if declared and marked == "utf-8" else marked
+    own = (html and marked == "utf-8" and html_body_declared_encoding(content)) or marked
     for encoding in filter(None, [own, otherwise]):
         try:
             text = content.decode(encoding)
@@ -115,10 +119,8 @@ def _decoded(content: bytes, *, declared: str | None = None, otherwise: str | No
         return text
     if b"\0" in content:
         raise broken("text")
-    raise InvalidInput(
-        f"It is not text in {(otherwise or own).upper().removesuffix('-SIG')}. Save it as UTF-8, or upload it again "
-        "with its encoding: a Western Windows writes cp1252."
-    )
+    tried = (otherwise or own).upper().removesuffix("-SIG")
+    raise WrongEncoding(f"It is not text in {tried}. If it is text, save it as UTF-8.")
 
 
 def _check_markup(size: int) -> None:
@@ -130,7 +132,7 @@ def _html(content: bytes, encoding: str | None) -> str:
     from inkover_staging.documents import web
 
     _check_markup(len(content))
-    return web.text_of(_decoded(content, declared=html_body_declared_encoding(content), otherwise=encoding))
+    return web.text_of(decoded(content, html=True, otherwise=encoding))
 
 
 def _docx(content: bytes) -> str:

@@ -90,6 +90,8 @@ def _take(file: Source, actor: Actor, encoding: str | None, **place: Any) -> Upl
         document, new = storing.store(name, content, actor=actor, encoding=encoding, **place)
     except OSError as error:
         return Uploaded(name, "refused", f"It cannot be opened: {error.strerror}.", None)
+    except formats.WrongEncoding as error:
+        return Uploaded(name, "refused", f"{error} Or give its encoding: a Western Windows writes cp1252.", None)
     except (InvalidInput, LimitReached) as error:
         return Uploaded(name, "refused", str(error), None)
     if not new:

@@ -2,10 +2,12 @@ import pytest
 from playwright.sync_api import expect
 
 from inkover import api
-from inkover_agents.models import Agent, Run, Schedule
+from inkover_agents.drafts import verbs
+from inkover_agents.models import Agent, Draft, Run, Schedule
 from inkover_agents.runtime import runner
 from inkover_agents.schedules import firing
 from inkover_staging.models import Proposal
+from tests.builder.drafting import drafted
 from tests.table_runs import cleaner
 
 pytestmark = pytest.mark.builder
@@ -68,3 +70,26 @@ def test_from_a_csv_file_to_a_scheduled_agent_and_its_first_approved_change(visi
     page.get_by_role("dialog").get_by_role("button", name="Approve").click()
     expect(page.locator("#ink-toast")).to_contain_text("Approved")
     assert [record.live["ounces"] for record in api.read("beers", actor=editor)] == ["12", "16", "19.2"]
+
+
+def test_typing_over_words_that_the_builder_has_changed_asks_which_stand(visit, editor):
+    draft = drafted(editor, instructions="Be brief", purpose="Names")
+    page = visit(editor, f"/admin/inkover_agents/draft/{draft.pk}/change/")
+    card, choice = page.get_by_role("region", name="Draft", exact=True), page.get_by_role("dialog")
+
+    verbs.patch_draft(draft, {"instructions": "Be thorough"}, actor=editor)
+    page.get_by_label("Instructions", exact=True).fill("Be briefer")
+    expect(choice.get_by_label("It now says")).to_have_value("Be thorough")
+    page.keyboard.type(" and thorough")
+    expect(choice.get_by_label("Yours")).to_have_value("Be briefer and thorough")
+    assert Draft.objects.get().definition["instructions"] == "Be thorough"
+    choice.get_by_role("button", name="Keep mine").click()
+    expect(card).to_contain_text("Be briefer and thorough")
+
+    verbs.patch_draft(draft, {"purpose": "Titles"}, actor=editor)
+    page.get_by_label("Purpose").fill("Labels")
+    choice.get_by_role("button", name="Keep the other").click()
+    expect(page.locator("#form-status")).to_have_text("Your draft is kept as you type.")
+    expect(page.get_by_label("Purpose")).to_have_value("Titles")
+    expect(page.locator(".form-error")).to_have_count(0)
+    assert Draft.objects.get().definition["purpose"] == "Titles"

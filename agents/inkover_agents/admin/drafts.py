@@ -58,7 +58,7 @@ class DraftAdmin(PagesAdmin):
             return JsonResponse({"error": str(error)})
         nodes = editing.form_of(edited.draft, edited.refused, insist=bool(given.get("insist")))
         form = render_to_string("admin/inkover_agents/draft/nodes.html", {"draft": edited.draft, "nodes": nodes})
-        return card_answer(edited.draft, form=form, behind=edited.behind, refused=edited.refused)
+        return card_answer(edited.draft, form=form, behind=edited.behind, refused=edited.refused, theirs=edited.theirs)
 
     def discard_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         draft = self.find(request, pk)

@@ -26,6 +26,7 @@ class Edited:
     draft: Draft
     behind: bool = False  # The form had missed a change, such as one by the Builder.
     refused: dict[str, str] = field(default_factory=dict)  # Why, by the id of the control.
+    theirs: dict[str, str] = field(default_factory=dict)  # What each text that overtook an edit now says.
 
 
 def _draw(draft: Draft, document: Document, catalog: Catalog) -> list[Node]:
@@ -43,16 +44,14 @@ def form_of(draft: Draft, refused: dict[str, str] | None = None, *, insist: bool
 
 
 def _caught_up(control: Control, edit: dict[str, Any]) -> Any:
-    """The value of an edit that was made on an older form."""
-    was, value, merged = edit.get("was"), edit.get("value", ""), MISSING
-    if control.widget != "button" and was == control.value:
+    """The value of an edit that was made on an older form. MISSING if it would undo a later change."""
+    was, value = edit.get("was"), edit.get("value", "")
+    if control.widget != "button" and control.value in (was, value):
         return value
     # Further down, a control may by now stand for another item.
     if control.at.path in (("instructions",), ("purpose",)):
-        merged = merging.combine(control.at.path, was, value, control.value)
-    if merged is MISSING:
-        raise InvalidInput(OVERTAKEN)
-    return merged
+        return merging.combine(control.at.path, was, value, control.value)
+    return MISSING
 
 
 def edit_draft(draft: Draft | int, edits: Any, *, actor: Actor, revision: int | None) -> Edited:
@@ -68,7 +67,12 @@ def edit_draft(draft: Draft | int, edits: Any, *, actor: Actor, revision: int | 
             try:
                 if control is None:
                     raise InvalidInput(OVERTAKEN)
-                control.take(_caught_up(control, edit) if result.behind else edit.get("value", ""))
+                value = _caught_up(control, edit) if result.behind else edit.get("value", "")
+                if value is MISSING:
+                    if control.widget in ("text", "area"):
+                        result.theirs[control.id] = control.value
+                    raise InvalidInput(OVERTAKEN)
+                control.take(value)
                 verbs.fill(draft, yaml_io.plain(document))
             except InvalidInput as error:
                 result.refused[edit["id"]] = str(error)

@@ -48,6 +48,20 @@ addEventListener("DOMContentLoaded", () => {
     box.setSelectionRange(caret, caret);
   }
 
+  // Both changed the same words. The draft keeps the other text until the person has chosen; typing goes on in the dialog.
+  async function choose(box, theirs) {
+    const [dialog, shown, mine] = ["form-choice", "form-theirs", "form-mine"].map((id) => document.getElementById(id));
+    shown.value = theirs;
+    mine.value = box.value;
+    mine.setSelectionRange(box.selectionStart, box.selectionEnd);
+    for (dialog.returnValue = ""; !dialog.returnValue; ) {
+      dialog.showModal();
+      await new Promise((closed) => dialog.addEventListener("close", closed, { once: true }));
+    }
+    box.value = dialog.returnValue === "mine" ? mine.value : theirs;
+    note(box, 0, theirs);
+  }
+
   // Gives whether the page now shows the draft with nothing in it that the person has not seen.
   async function send() {
     const edits = [...waiting.values()];
@@ -62,7 +76,9 @@ addEventListener("DOMContentLoaded", () => {
     }
     for (const edit of edits) refused.delete(edit.id);
     for (const id of Object.keys(answer.refused)) refused.add(id);
-    if (answer.behind) say("This draft was also changed elsewhere. It now shows as it is.", { trouble: true });
+    const overtaken = Object.entries(answer.theirs);
+    for (const [id, theirs] of overtaken) await choose(document.getElementById(id), theirs);
+    if (answer.behind && !overtaken.length) say("This draft was also changed elsewhere. It now shows as it is.", { trouble: true });
     // Edits that wait were made on the form as it stands, so that is redrawn only after them.
     if (!answer.behind) form.dataset.revision = answer.revision;
     if (!waiting.size) morph(form, document.createRange().createContextualFragment(answer.form).firstElementChild);
@@ -79,8 +95,10 @@ addEventListener("DOMContentLoaded", () => {
     return going;
   }
 
-  function note(control, delay) {
-    const was = waiting.get(control.id)?.was ?? (flying && sent.has(control) ? sent.get(control) : drawn(control));
+  // What the control showed before the edits that wait.
+  const before = (control) => waiting.get(control.id)?.was ?? (flying && sent.has(control) ? sent.get(control) : drawn(control));
+
+  function note(control, delay, was = before(control)) {
     waiting.set(control.id, control.matches("button") ? { id: control.id } : { id: control.id, value: held(control), was });
     if (typable(control)) sent.set(control, control.value);
     status.textContent = "Keeping your draft…";
@@ -123,6 +141,6 @@ addEventListener("DOMContentLoaded", () => {
     flush({ always: true });
   });
   document.addEventListener("visibilitychange", () => flush({ always: !document.hidden }));
-  addEventListener("beforeunload", (event) => waiting.size && event.preventDefault());
+  addEventListener("beforeunload", (event) => (waiting.size || document.querySelector("dialog[open]")) && event.preventDefault());
   document.querySelector("[data-confirm]").addEventListener("submit", (event) => confirm(event.target.dataset.confirm) || event.preventDefault());
 });

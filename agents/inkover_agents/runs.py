@@ -29,6 +29,8 @@ RESEND_AFTER = timedelta(seconds=20)
 STARTED = EventType("run.started", "Started a run")
 STOPPED = EventType("run.stopped", "Stopped a run")
 FINISHED = EventType("run.finished", "A run ended")
+# Webhooks and mail tell of the two above. Work on a draft is nobody's news.
+DRAFTED = EventType("draft.run_ended", "A try or a turn of the Builder ended")
 
 logger = logging.getLogger(__name__)
 
@@ -187,8 +189,7 @@ def finish(
         if run.conversation_id and Conversation.objects.filter(pk=run.conversation_id).exists():
             said = as_text(output) if status == RunStatus.SUCCEEDED else reason
             ChatMessage.objects.create(conversation_id=run.conversation_id, run=run, role="agent", text=said)
-        event = STOPPED if by else FINISHED
-        told = {"status": status, "reason": reason} | ({"draft": True} if "try" in run.options else {})
-        event.record(run, actor=by or "Inkover", organization_id=run.organization_id, **told)
+        event = DRAFTED if run.agent.works_on_drafts else STOPPED if by else FINISHED
+        event.record(run, actor=by or "Inkover", organization_id=run.organization_id, status=status, reason=reason)
     logger.info("Run %s has ended: %s.", run.pk, status, extra={"run": run.pk})
     return True

@@ -4,7 +4,7 @@ from inkover import api
 from inkover_agents import budgets
 from inkover_agents.drafts import trying, verbs
 from inkover_agents.models import Agent, Mark, Note, Spend
-from inkover_staging.models import Proposal, Tally
+from inkover_staging.models import Proposal, Tally, WebhookMessage
 from tests.builder.drafting import beers, drafted, save, tried
 from tests.interfaces.conftest import as_person
 from tests.model_server import call
@@ -58,3 +58,26 @@ def test_a_tool_loop_sees_only_the_sample(editor, model):
     assert sorted(item["status"] for item in trial.items) == ["invalid", "pending"]
     assert (trial.answer, trial.whole.records, trial.whole.tokens) == ("Done.", 3, round(trial.run.tokens * 1.5))
     assert not Proposal.objects.exists() and not Note.objects.exists()
+
+
+def test_tries_and_the_builders_turns_send_no_webhook_and_list_no_changeset(draft, editor, owner, settings, client):
+    settings.INKOVER_WEBHOOK_URLS = ["http://127.0.0.1:9/hooks"]  # Messages are only queued here.
+    api.create_webhook(settings.INKOVER_WEBHOOK_URLS[0], actor=owner)
+    runs = [tried(draft, records=1).run]
+    runs.append(api.take_turn(api.open_builder(actor=editor), "Hello.", actor=editor))
+    api.stop_run(runs[1], actor=editor)
+    assert not WebhookMessage.objects.exists()
+
+    real = api.start_run(save(draft), actor=editor, wait=True, sample=1)
+    assert WebhookMessage.objects.filter(topic="run.finished").count() == 1
+    client.force_login(editor)
+    assert list(client.get("/admin/inkover_staging/changeset/").context["cl"].result_list) == [real.changeset]
+
+
+@pytest.mark.parametrize(("records", "offered"), [(3, True), (2, False)])
+def test_the_other_records_are_offered_only_if_there_are_some(editor, model, client, records, offered):
+    model.script(cleaner.tidy)
+    beers(editor, records)
+    run = api.start_run(api.save_agent(cleaner.definition(), actor=editor), actor=editor, wait=True, sample=2)
+    client.force_login(editor)
+    assert ("other records" in client.get(f"/admin/inkover_agents/run/{run.pk}/change/").text) == offered

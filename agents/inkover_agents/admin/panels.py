@@ -11,7 +11,7 @@ from inkover_agents.admin.base import holds
 from inkover_agents.blueprints import Blueprint
 from inkover_agents.cases import gate, reports
 from inkover_agents.extraction import reports as extraction
-from inkover_agents.models import Agent, Run
+from inkover_agents.models import Agent, Run, RunStatus
 from inkover_agents.schedules import verbs
 from inkover_agents.tables import progress
 from inkover_agents.workflows.schema import has_tables
@@ -52,10 +52,19 @@ def of_agent(agent: Agent) -> dict[str, Any]:
     }
 
 
+def _left_some_out(run: Run) -> bool:
+    """Whether it took a sample that was not all. Only table stages count what they leave."""
+    if "sample" not in run.options or run.status != RunStatus.SUCCEEDED:
+        return False
+    uncounted = any("feed" in stage or "extract" in stage for stage in run.version.definition.get("workflow", ()))
+    return uncounted or run.passes.filter(rest__has_key="records").exists()
+
+
 def of_run(request: HttpRequest, run: Run) -> dict[str, Any]:
     decided = [Status.APPROVED, Status.CORRECTED, Status.REJECTED]
     return {
         "stages": progress.of(run),
+        "left_some_out": _left_some_out(run),
         "feeds": feeds.of_run(request, run),
         "failures": Paginator(progress.failures(run), FAILURES_A_PAGE).get_page(request.GET.get("failures")),
         "documents": Paginator(extraction.steps_of(run), FAILURES_A_PAGE).get_page(request.GET.get("documents")),

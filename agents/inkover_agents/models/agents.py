@@ -46,6 +46,10 @@ class Agent(models.Model):
         return self.name == self.BUILDER
 
     @property
+    def works_on_drafts(self) -> bool:
+        return self.name in (self.BUILDER, self.STAND_IN)
+
+    @property
     def editable(self) -> bool:
         return not (self.outside or self.built_in)
 

@@ -32,6 +32,10 @@ class ChangesetAdmin(EditsPage):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return super().get_queryset(request).prefetch_related(Prefetch("tallies", Tally.objects.filter(count__gt=0)))
 
+    def get_search_results(self, request: HttpRequest, queryset: QuerySet[Any], search_term: str) -> tuple[Any, bool]:
+        """Only the list goes through here. A run that has staged nothing is listed under Runs."""
+        return super().get_search_results(request, queryset.exclude(run_number__isnull=False, size=0), search_term)
+
     def agent(self, changeset: Changeset) -> str:
         return changeset.agent_name or "A script"
 

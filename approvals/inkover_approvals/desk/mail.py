@@ -78,7 +78,7 @@ def _write(organization: Organization, news: QuerySet[Event]) -> tuple[str, str]
     ready = Q(sql.Among("id", staged), run_number=None) | Q(sql.Among("run_number", [int(pk) for pk, _, _ in ended]))
     tallies = Tally.objects.filter(changeset__in=Changeset.objects.filter(ready), status=Status.PENDING, count__gt=0)
     waiting = list(tallies.values_list("changeset", "changeset__title").annotate(Sum("count")).order_by("-changeset"))
-    failed = [name for _, name, data in ended if data and data.get("status") == "failed" and not data.get("draft")]
+    failed = [name for _, name, data in ended if data and data.get("status") == "failed"]
     told, lines = [], []
     if waiting:
         told.append(f"{counted(sum(count for _, _, count in waiting))} to review")

@@ -267,3 +267,21 @@ def test_a_token_for_each_byte_of_data_does_not_pass_the_limit(model, run):
 def test_an_answer_that_broke_off_counts_with_its_output(model, run):
     model.script(say("word " * 4000, broken=True), "Done.")
     assert run().tokens >= spent(model)
+
+
+def prefaced(tokens):
+    """A server that puts a prompt of its own before each request."""
+    return lambda request: busy(request).but(usage=(tokens + len(request.raw) // 4, request.max_tokens))
+
+
+def test_a_first_call_leaves_room_for_a_providers_own_prompt(model, run):
+    model.script(prefaced(530))
+    assert run(datasets={}, limits={"tokens": 2500}).tokens == spent(model) <= 2500 and model.requests
+
+
+def test_a_longer_prompt_of_the_servers_is_reserved_by_every_later_run(model, run):
+    model.script(prefaced(9000))
+    run(limits={"steps": 1})
+    del model.requests[:]
+    assert run(limits={"tokens": 15_000}).tokens == spent(model) <= 15_000 and len(model.requests) == 1
+    assert "Its server may add 1" in run(limits={"tokens": 9000}).reason and len(model.requests) == 1

@@ -170,3 +170,12 @@ def test_bad_input_saves_nothing(save, given, said):
 def test_an_owner_may_not(owner, server):
     with pytest.raises(api.InkoverError, match="Only a superuser"):
         verbs.save_connection("default", "openai:m", base_url=server.url, actor=owner)
+
+
+def test_a_test_measures_the_prompt_that_the_server_adds(server, save, root):
+    server.script(say("OK", usage=(250_000, 1)))
+    save()
+    assert "Its server may add 250,000 tokens" in run(root).reason and len(server.requests) == 1
+    server.script("OK")
+    save(edit())
+    assert run(root).status == "succeeded"

@@ -1,6 +1,6 @@
 from inkover_agents.models.agents import Agent, AgentVersion
 from inkover_agents.models.cases import Case, CaseResult, Verdict
-from inkover_agents.models.connections import Connection, Probe
+from inkover_agents.models.connections import Connection, Preamble, Probe
 from inkover_agents.models.controls import Budget, Spend, Switch
 from inkover_agents.models.drafts import Draft
 from inkover_agents.models.feeds import FeedChunk, FeedFile, FeedRow, Intake
@@ -31,6 +31,7 @@ __all__ = [
     "Memory",
     "Note",
     "Pass",
+    "Preamble",
     "Probe",
     "Question",
     "Run",

@@ -21,6 +21,17 @@ class Connection(Attributed):
         return self.name
 
 
+class Preamble(models.Model):
+    """The most tokens that a connection's server puts before a request, as far as its counts have shown."""
+
+    name = models.TextField()
+    model = models.TextField()
+    tokens = models.BigIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["name", "model"], name="inkover_one_preamble")]
+
+
 class Probe(models.Model):
     """The latest test of a connection, stored or from the settings."""
 

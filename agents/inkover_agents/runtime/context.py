@@ -20,7 +20,7 @@ from inkover_agents.endings import Declined, Draining, Failed, Interruption, Lea
 from inkover_agents.evidence import Witness
 from inkover_agents.models import Run, RunStatus, Step, StepKind
 from inkover_agents.runtime import background, sharing
-from inkover_agents.runtime.gauge import Gauge
+from inkover_agents.runtime.gauge import USUAL_PREAMBLE, Gauge, measure_preamble
 from inkover_agents.runtime.journal import Journal
 from inkover_agents.runtime.replies import Message, ProviderError, Reply, Request
 from inkover_agents.text import as_text, estimate_tokens, shorten
@@ -235,13 +235,11 @@ class RunContext:
         client, attempt = self.client(), 0
         connection = client.connection
         input_tokens = input_tokens or estimate_tokens([request.messages, request.tools, request.schema])
-        most_input = max(self.gauge.most(request), input_tokens)
+        most_input = max(self.gauge.most(request, client.preamble), input_tokens)
         given = request.messages if given is None else given
         while True:
             self.check()
-            with sharing.turn(), bookkeeping():
-                wanted = min(max_tokens or connection.max_output_tokens, connection.max_output_tokens)
-                held = budgets.reserve(self.run, self.limits, connection, most_input, wanted)
+            held = self._reserve(client, most_input, max_tokens)
             heard: list[bytes] = []
             try:
                 reply = self.wait_for(client.call(request, held.output_tokens, held.room, heard))
@@ -257,7 +255,27 @@ class RunContext:
                 # A server that reports none is not free. One that we hung up on may have billed all that was reserved.
                 reply.input_tokens = reply.input_tokens or (most_input if reply.cut_off else input_tokens)
                 self.gauge.learn(request, reply.input_tokens)
+                if reply.input_tokens > most_input:
+                    self._widen_preamble(client, request, reply.input_tokens)
                 return self._keep(reply, held, kind=kind, label=label, key=key, given=given)
+
+    @sharing.turn()
+    def _reserve(self, client: "Client", input_tokens: int, output_tokens: int | None) -> budgets.Reservation:
+        most = client.connection.max_output_tokens
+        try:
+            with bookkeeping():
+                return budgets.reserve(
+                    self.run, self.limits, client.connection, input_tokens, min(output_tokens or most, most)
+                )
+        except Stopped as stopped:
+            if client.preamble > USUAL_PREAMBLE:
+                raise Stopped(f"{stopped} Its server may add {client.preamble:,} tokens to each call.") from None
+            raise
+
+    @sharing.turn()
+    def _widen_preamble(self, client: "Client", request: Request, counted: int) -> None:
+        with bookkeeping():
+            client.preamble = measure_preamble(client.connection, request, counted, at_least=client.preamble)
 
     @sharing.turn()
     def _settle(self, held: budgets.Reservation, used: tuple[int, int], label: str, why: Any) -> None:

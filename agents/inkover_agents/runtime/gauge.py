@@ -3,8 +3,15 @@
 from itertools import takewhile
 from typing import Any
 
+from inkover_agents.conf import Connection
+from inkover_agents.models import Preamble
 from inkover_agents.runtime.replies import Request
 from inkover_agents.text import as_text
+
+# Room for a chat template's own words, and for the prompt with which a provider introduces tools.
+USUAL_PREAMBLE = 600
+# One count does not say how much of it was the request. Up to this much of that is put down to the server as well.
+MARGIN = 4000
 
 
 def _bytes(message: Any) -> int:
@@ -13,9 +20,24 @@ def _bytes(message: Any) -> int:
 
 
 def _unmeasured(request: Request) -> int:
-    """Schemas are keywords and descriptions, at three to five bytes a token."""
+    """Schemas are keywords and descriptions, at three to five bytes a token. Long ones are given more room."""
     schemas = as_text([request.tools, request.schema])
-    return sum(map(_bytes, request.messages)) + len(schemas.encode()) - len(schemas.encode("ascii", "ignore")) // 2
+    plain = len(schemas.encode("ascii", "ignore"))
+    other = len(schemas.encode()) - plain
+    return sum(map(_bytes, request.messages)) + other + max(plain // 3, plain // 2 - USUAL_PREAMBLE)
+
+
+def preamble_of(connection: Connection) -> int:
+    """The most tokens that its server adds to a request."""
+    known = Preamble.objects.filter(name=connection.name, model=connection.model)
+    return known.values_list("tokens", flat=True).first() or USUAL_PREAMBLE
+
+
+def measure_preamble(connection: Connection, request: Request, counted: int, at_least: int = USUAL_PREAMBLE) -> int:
+    """From the server's count of one request. It is kept for every later run."""
+    tokens = max(counted - max(_unmeasured(request) - MARGIN, 0), at_least)
+    Preamble.objects.update_or_create(name=connection.name, model=connection.model, defaults={"tokens": tokens})
+    return tokens
 
 
 class Gauge:
@@ -26,12 +48,11 @@ class Gauge:
     def learn(self, request: Request, counted: int) -> None:
         self.last = (request, counted)
 
-    def most(self, request: Request) -> int:
+    def most(self, request: Request, preamble: int) -> int:
+        afresh = preamble + _unmeasured(request)
         if self.last is None:
-            return _unmeasured(request)
+            return afresh
         earlier, counted = self.last
-        added_by_server = max(counted - _unmeasured(earlier), 0)
-        afresh = _unmeasured(request) + added_by_server
         if (earlier.tools, earlier.schema) != (request.tools, request.schema):
             return afresh
         pairs = zip(earlier.messages, request.messages, strict=False)

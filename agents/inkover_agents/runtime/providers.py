@@ -14,7 +14,7 @@ from langchain_core.messages.ai import add_ai_message_chunks
 
 from inkover_agents import conf, schemas
 from inkover_agents.conf import Connection
-from inkover_agents.runtime import wire
+from inkover_agents.runtime import gauge, wire
 from inkover_agents.runtime.replies import ProviderError, Reply, Request
 from inkover_agents.text import shorten, storable
 from inkover_staging.errors import InvalidInput
@@ -59,6 +59,7 @@ class Client:
             _known[identity] = _Known(model, [(_CAP, _OLD_CAP), (_CAP,), (_OLD_CAP,)] if compatible else [(_CAP,)])
         self.known = _known[identity]
         self.model = self.known.model
+        self.preamble = gauge.preamble_of(connection)
 
     def _build(self) -> Any:
         connection = self.connection

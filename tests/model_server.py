@@ -26,6 +26,7 @@ class Reply:
     usage: tuple | bool = True  # (input, output), or True for a quarter of the characters, or False for none.
     delay: float = 0  # Before the first byte.
     drip: float = 0  # Between the pieces of a stream.
+    pause: threading.Event | None = None  # A stream waits for it before its last three events.
     piece: int = 200  # Characters in each.
     broken: bool = False  # The stream ends early.
     stream: bool | None = None  # Whatever the request asked for.
@@ -177,7 +178,10 @@ class _Handler(BaseHTTPRequestHandler):
     def stream(self, reply, events):
         self.begin(reply, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
         events = events[:-3] if reply.broken else events
-        for event in events if reply.drip else ["".join(events)]:
+        pieces = ["".join(events[:-3]), "".join(events[-3:])] if reply.pause else ["".join(events)]
+        for number, event in enumerate(events if reply.drip else pieces):
+            if reply.pause and number:
+                reply.pause.wait(300)
             self.wfile.write(b"%x\r\n%s\r\n" % (len(event.encode()), event.encode()))
             self.server.closing.wait(reply.drip)
         self.wfile.write(b"0\r\n\r\n")

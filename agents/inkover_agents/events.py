@@ -23,9 +23,13 @@ PAGE = 500
 # A stream ends after this long, and its client reconnects. That checks its rights again.
 MAX_SECONDS = 600
 
-Head = tuple[int, str]  # The number of a run's last step, and its status.
-
 logger = logging.getLogger(__name__)
+
+
+class Head(NamedTuple):
+    logged: int  # The number of a run's last step.
+    status: str
+    saying: str
 
 
 class Page(NamedTuple):
@@ -40,8 +44,8 @@ def _event(name: str, data: dict[str, Any], number: int | None = None) -> str:
 
 
 def heads(run_ids: list[int]) -> dict[int, Head]:
-    rows = Run.objects.filter(sql.Among("id", run_ids)).values_list("pk", "logged", "status")
-    return {pk: (logged, status) for pk, logged, status in rows}
+    rows = Run.objects.filter(sql.Among("id", run_ids)).values_list("pk", *Head._fields)
+    return {pk: Head(*head) for pk, *head in rows}
 
 
 def _page(run_id: int, after: int) -> Page:
@@ -61,6 +65,7 @@ class Feed:
     def __init__(self, run_id: int, after: int, heartbeat: float) -> None:
         self.run_id, self.after, self.heartbeat = run_id, after, heartbeat
         self.status, self.ended, self.behind = "", False, True
+        self.said = ""  # Since the last step.
         self.opened = self.spoke = time.monotonic()
 
     @property
@@ -69,14 +74,24 @@ class Feed:
 
     def news(self, head: Head, read: Callable[[int, int], Page] = _page) -> str:
         """What to send now, which may be nothing."""
-        logged, status = head
+        logged, status, saying = head
         page = read(self.run_id, self.after) if logged > self.after else Page("", self.after, False)
         self.after, self.behind, self.ended = page.last, page.full, status not in ACTIVE and not page.full
         opening = _event("status", {"status": status}) if status != self.status and status in ACTIVE else ""
         self.status = status
-        if text := opening + page.text + (_event("end", {"status": status}) if self.ended else "") or self._pulse():
+        self.said = "" if page.text else self.said
+        closing = _event("end", {"status": status}) if self.ended else ""
+        if text := opening + page.text + self._more(saying) + closing or self._pulse():
             self.spoke = time.monotonic()
         return text
+
+    def _more(self, saying: str) -> str:
+        """What the model has written since this was last asked. After a resumed run's new start, that is all of it."""
+        if self.behind or saying in ("", self.said):
+            return ""
+        adds = bool(self.said) and saying.startswith(self.said)
+        text, self.said = saying.removeprefix(self.said) if adds else saying, saying
+        return _event("text", {"text": text, "adds": adds})
 
     def _pulse(self) -> str:
         """A heartbeat, if it has been quiet. It goes by this clock, whatever the worker is busy with."""

@@ -183,7 +183,7 @@ def finish(
     with transaction.atomic():
         changesets.close(run.changeset_id)  # First, since staging too takes the changeset before the run.
         mine = Run.objects.filter(pk=run.pk, status__in=ACTIVE, **({"lease": lease} if lease else {}))
-        if not mine.update(status=status, reason=reason, output=output, finished_at=timezone.now()):
+        if not mine.update(status=status, reason=reason, output=output, saying="", finished_at=timezone.now()):
             transaction.set_rollback(True)
             return False
         if run.conversation_id and Conversation.objects.filter(pk=run.conversation_id).exists():

@@ -110,3 +110,10 @@ def test_streams_at_one_place_share_their_queries(model, run, django_assert_num_
         assert events._Watcher()._poll(waiting) == {}
     [text] = {future.result() for future in futures}
     assert [name for name, _, _ in parse(text.encode().splitlines())] == ["prompt", "model", "end"]
+
+
+def test_text_that_is_arriving_is_sent_once():
+    feed = events.Feed(1, 0, heartbeat=3600)
+    news = [feed.news(events.Head(0, "running", saying)) for saying in ("", "It", "It", "It is", "Anew")]
+    told = [(data["text"], data["adds"]) for _, _, data in parse("".join(news[1:]).encode().splitlines())]
+    assert told == [("It", False), (" is", True), ("Anew", False)]

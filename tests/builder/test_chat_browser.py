@@ -42,7 +42,7 @@ def test_a_chat_from_its_first_file_to_its_deletion(visit, model, editor):
         call("ask_specialist", specialist="speller", task="Spell brass."),
         "B-r-a-s-s.",
         call("propose_changes", changes=[update(lamp, name="Brass lamp")]),
-        lambda request: go_on.wait(300) and "It is **brass** now. <img src=x> ![](http://127.0.0.1/x.png)",
+        say("It is **brass** now. <img src=x> ![](http://127.0.0.1/x.png)", pause=go_on),
     )
     page = visit(editor, PAGE)
     page.get_by_role("link", name="tidy").click()
@@ -59,6 +59,7 @@ def test_a_chat_from_its_first_file_to_its_deletion(visit, model, editor):
                 expect(page.locator(".chat-work li")).to_have_text(steps)
                 expect(page.locator(".chat-todos")).to_have_text("Rename the lamp")
                 expect(page.locator(".chat-staged")).to_contain_text("Brass lamp")
+                expect(page.locator(".chat-saying")).to_contain_text("It is **brass** now. <img src=x>")
             assert (found := Axe().run(page, "#ink")).violations_count == 0, found.generate_report()
         finally:
             go_on.set()
@@ -73,6 +74,7 @@ def test_a_chat_from_its_first_file_to_its_deletion(visit, model, editor):
     send(page, "And now?")
     page.get_by_role("textbox", name="Message").press("Escape")
     expect(page.locator(".chat-turn").last).to_contain_text("editor stopped it.")
+    assert set(Run.objects.values_list("saying", flat=True)) == {""}
 
     page.get_by_role("button", name="Rename Rename the lamp").click()
     page.get_by_label("Title").fill("Lamps")

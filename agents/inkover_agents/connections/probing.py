@@ -8,7 +8,7 @@ from inkover_agents import budgets, conf
 from inkover_agents.models import Probe
 from inkover_agents.runtime import background, gauge
 from inkover_agents.runtime.providers import Client
-from inkover_agents.runtime.replies import ProviderError, Request
+from inkover_agents.runtime.replies import Heard, ProviderError, Request
 from inkover_agents.text import shorten
 from inkover_staging.errors import InkoverError
 
@@ -30,7 +30,7 @@ def answer(probe_id: int) -> None:
 def _call(connection: conf.Connection) -> str:
     client = Client(replace(connection, timeout=min(connection.timeout, SECONDS)))
     request, began = Request([{"role": "user", "content": "Reply with OK."}], stream=True), time.monotonic()
-    reply = background.start(asyncio.wait_for(client.call(request, TOKENS, 20 * TOKENS), SECONDS)).result()
+    reply = background.start(asyncio.wait_for(client.call(request, TOKENS, 20 * TOKENS, Heard()), SECONDS)).result()
     gauge.measure_preamble(connection, request, reply.input_tokens)
     text = shorten(conf.redact(" ".join(reply.text.split()), [client.key]), 80)
     said = f"It answered{f' “{text}”' * bool(text)} in {time.monotonic() - began:.1f} s."

@@ -749,6 +749,10 @@ class Migration(migrations.Migration):
                 ),
                 ("seconds", models.FloatField(default=0, help_text="Time spent under earlier leases.")),
                 ("logged", models.PositiveIntegerField(default=0, help_text="The number of its last step.")),
+                (
+                    "saying",
+                    models.TextField(blank=True, help_text="In a chat, what the model has written since that step."),
+                ),
                 ("lease", models.UUIDField(null=True)),
                 ("leased_at", models.DateTimeField(null=True)),
                 (

@@ -49,6 +49,7 @@ class Run(Attributed):
     micros = models.BigIntegerField(null=True, help_text="Its cost. Empty until it calls a model with a known price.")
     seconds = models.FloatField(default=0, help_text="Time spent under earlier leases.")
     logged = models.PositiveIntegerField(default=0, help_text="The number of its last step.")
+    saying = models.TextField(blank=True, help_text="In a chat, what the model has written since that step.")
 
     lease = models.UUIDField(null=True)
     leased_at = models.DateTimeField(null=True)

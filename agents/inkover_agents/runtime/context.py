@@ -22,8 +22,8 @@ from inkover_agents.models import Run, RunStatus, Step, StepKind
 from inkover_agents.runtime import background, sharing
 from inkover_agents.runtime.gauge import USUAL_PREAMBLE, Gauge, measure_preamble
 from inkover_agents.runtime.journal import Journal
-from inkover_agents.runtime.replies import Message, ProviderError, Reply, Request
-from inkover_agents.text import as_text, estimate_tokens, shorten
+from inkover_agents.runtime.replies import Heard, Message, ProviderError, Reply, Request
+from inkover_agents.text import as_text, estimate_tokens, shorten, storable
 from inkover_audit.log import Actor
 from inkover_staging import sql, stage
 from inkover_staging.datasets import BoundDataset
@@ -141,13 +141,15 @@ class RunContext:
             return function()
         return self._wait(background.start_thread(function))
 
-    def _wait(self, future: "Future[Any]") -> Any:
+    def _wait(self, future: "Future[Any]", heard: Heard | None = None) -> Any:
         grace: list[float] = []
 
         def check() -> None:
             if leases.draining() and not grace:
                 grace.append(time.monotonic() + DRAIN_SECONDS)
             self.check(may_drain=bool(grace) and time.monotonic() > grace[0])
+            if heard and heard.text and self.run.conversation_id and not self.prefix:  # Not a specialist or a stage.
+                self.journal.say(storable(heard.text))
 
         return background.wait(future, check)
 
@@ -234,21 +236,22 @@ class RunContext:
             return reply
         client, attempt = self.client(), 0
         connection = client.connection
+        streams = request.stream and connection.stream
         input_tokens = input_tokens or estimate_tokens([request.messages, request.tools, request.schema])
         most_input = max(self.gauge.most(request, client.preamble), input_tokens)
         given = request.messages if given is None else given
         while True:
             self.check()
             held = self._reserve(client, most_input, max_tokens)
-            heard: list[bytes] = []
+            heard = Heard()
             try:
-                reply = self.wait_for(client.call(request, held.output_tokens, held.room, heard))
+                reply = self._wait(background.start(client.call(request, held.output_tokens, held.room, heard)), heard)
             except ProviderError as error:
-                used = held.at_most(heard if request.stream and connection.stream else None) if error.billed else (0, 0)
+                used = held.at_most(heard.pieces if streams else None) if error.billed else (0, 0)
                 self._settle(held, used, "The model call failed", error)
                 self._back_off(error, attempt := attempt + 1, connection.retries)
             except Interruption:
-                used = held.at_most(heard if request.stream and connection.stream else None)
+                used = held.at_most(heard.pieces if streams else None)
                 self._settle(held, used, "The model call was cancelled", "Cancelled.")
                 raise
             else:

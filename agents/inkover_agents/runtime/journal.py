@@ -8,7 +8,7 @@ from typing import Any
 from django.db import IntegrityError, transaction
 
 from inkover_agents.endings import LeaseLost
-from inkover_agents.models import Run, Step
+from inkover_agents.models import Run, RunStatus, Step
 from inkover_staging import sql
 from inkover_staging.fence import bookkeeping
 
@@ -22,11 +22,18 @@ class Journal:
     def recall(self, key: str) -> Step | None:
         return Step.objects.filter(run=self.run.pk, key=key).first() if self.resumed else None
 
+    def say(self, text: str) -> None:
+        """Show what the model has written so far, until the next step."""
+        held = Run.objects.filter(pk=self.run.pk, lease=self.run.lease, status=RunStatus.RUNNING)
+        with bookkeeping():
+            held.exclude(saying=text).update(saying=text)
+
     def write(self, **fields: Any) -> Step:
         """Raises LeaseLost, and so undoes the caller's transaction, if another worker has taken over."""
         with bookkeeping(), transaction.atomic(savepoint=False):
             numbered = sql.fetch(
-                f"UPDATE {Run._meta.db_table} SET logged = logged + 1 WHERE id = %s AND lease = %s RETURNING logged",
+                f"UPDATE {Run._meta.db_table} SET logged = logged + 1, saying = '' "
+                "WHERE id = %s AND lease = %s RETURNING logged",
                 [self.run.pk, self.lease],
             )
             if not numbered:

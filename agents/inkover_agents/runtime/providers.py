@@ -15,7 +15,7 @@ from langchain_core.messages.ai import add_ai_message_chunks
 from inkover_agents import conf, schemas
 from inkover_agents.conf import Connection
 from inkover_agents.runtime import gauge, wire
-from inkover_agents.runtime.replies import ProviderError, Reply, Request
+from inkover_agents.runtime.replies import Heard, ProviderError, Reply, Request
 from inkover_agents.text import shorten, storable
 from inkover_staging.errors import InvalidInput
 
@@ -75,12 +75,9 @@ class Client:
         except (TypeError, ValueError) as error:
             raise InvalidInput(f"The options of the connection {connection.name!r}: {self._safe(error)}") from None
 
-    async def call(self, request: Request, max_tokens: int, room: int, heard: list[bytes] | None = None) -> Reply:
-        """A server may ignore `max_tokens`. Its stream is then broken off once it is surely past `room` tokens.
-
-        `heard` takes what the server sends, so that the caller has it even if the call breaks off.
-        """
-        with wire.recording([] if heard is None else heard) as sent:
+    async def call(self, request: Request, max_tokens: int, room: int, heard: Heard) -> Reply:
+        """A server may ignore `max_tokens`. Its stream is then broken off once it is surely past `room` tokens."""
+        with wire.recording(heard) as sent:
             try:
                 return await self._capped(request, max_tokens, room * _MAX_CHARACTERS_A_TOKEN, sent)
             except ProviderError:
@@ -120,10 +117,11 @@ class Client:
         return await read(sent.is_stream)
 
     async def _stream(self, request: Request, options: dict[str, Any], room: int, sent: wire.Recording) -> Reply:
-        chunks = []
+        chunks, sent.heard.text = [], ""
         async with aclosing(self.model.astream(request.messages, **options)) as stream:
             async for chunk in stream:
                 chunks.append(chunk)
+                sent.heard.text += chunk.text
                 room -= len(chunk.text) + sum(len(part["args"] or "") for part in chunk.tool_call_chunks)
                 if room < 0:
                     break

@@ -20,6 +20,14 @@ class Request:
 
 
 @dataclass
+class Heard:
+    """What has come of a call so far. The caller has it while the call goes on, and even if that breaks off."""
+
+    pieces: list[bytes] = field(default_factory=list)  # As the server sent them.
+    text: str = ""
+
+
+@dataclass
 class Reply:
     text: str = ""
     # {"id", "name", "arguments"}. Arguments that are no JSON object stay the text that they were.

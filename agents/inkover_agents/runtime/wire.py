@@ -9,8 +9,10 @@ import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
+
+from inkover_agents.runtime.replies import Heard
 
 _OBJECT_ARGUMENTS = re.compile(rb'"arguments"\s*:\s*\{')
 
@@ -19,12 +21,12 @@ _current: ContextVar["Recording"] = ContextVar("recording")
 
 @dataclass
 class Recording:
-    pieces: list[bytes] = field(default_factory=list)
+    heard: Heard
     response_class: Any = None  # Set once the server has accepted the request.
 
     @property
     def text(self) -> str:
-        return b"".join(self.pieces).decode(errors="replace").strip()
+        return b"".join(self.heard.pieces).decode(errors="replace").strip()
 
     @property
     def is_stream(self) -> bool:
@@ -50,7 +52,7 @@ class Recording:
             function["arguments"] = json.dumps(function["arguments"])
         if functions:
             form, end = "data: {}\n\n" if self.is_stream else "{}", b"data: [DONE]\n\n" * self.is_done
-            self.pieces = [*(form.format(json.dumps(document)).encode() for document in documents), end]
+            self.heard.pieces = [*(form.format(json.dumps(document)).encode() for document in documents), end]
         return bool(functions)
 
 
@@ -63,9 +65,9 @@ def _functions(part: Any) -> Iterator[dict[str, Any]]:
 
 
 @contextmanager
-def recording(pieces: list[bytes]) -> Iterator[Recording]:
+def recording(heard: Heard) -> Iterator[Recording]:
     """Inside, one request is sent. Any later one gets the same answer."""
-    token = _current.set(Recording(pieces))
+    token = _current.set(Recording(heard))
     try:
         yield _current.get()
     finally:
@@ -80,7 +82,7 @@ def http_client(base: Any) -> Any:
             kept = _current.get()
             if kept.response_class:
                 headers = {"Content-Type": "text/event-stream" if kept.is_stream else "application/json"}
-                return kept.response_class(200, headers=headers, content=b"".join(kept.pieces), request=request)
+                return kept.response_class(200, headers=headers, content=b"".join(kept.heard.pieces), request=request)
             response = await super().send(request, stream=stream, **options)
             if response.is_success:
                 _record(response, kept, stream)
@@ -95,13 +97,13 @@ def _record(response: Any, kept: Recording, stream: bool) -> None:
     async def read_and_keep(*args: Any) -> AsyncIterator[bytes]:
         pieces = read(*args)
         async for piece in pieces:
-            if _OBJECT_ARGUMENTS.search(b"".join([*kept.pieces[-1:], piece])):  # The client will give up here.
+            if _OBJECT_ARGUMENTS.search(b"".join([*kept.heard.pieces[-1:], piece])):  # The client will give up here.
                 piece += b"".join([rest async for rest in pieces])
-            kept.pieces.append(piece)
+            kept.heard.pieces.append(piece)
             yield piece
 
     kept.response_class = type(response)
     if stream:
         response.aiter_bytes = read_and_keep
     else:
-        kept.pieces.append(response.content)
+        kept.heard.pieces.append(response.content)

@@ -13,5 +13,5 @@
 
   const { events, after } = document.getElementById("run").dataset;
   const refresh = paced(() => load(location.href, { keep: ".run-steps details" }));
-  if (events) listen(events, (name) => name !== "heartbeat" && refresh(), { after });
+  if (events) listen(events, (name) => ["heartbeat", "text"].includes(name) || refresh(), { after });
 })();

@@ -32,7 +32,7 @@
       close();
       if (document.hidden) return;
       source = new EventSource(`${url}?after=${after}`);
-      for (const name of [...STEPS, "status", "heartbeat", "end"]) source.addEventListener(name, receive);
+      for (const name of [...STEPS, "text", "status", "heartbeat", "end"]) source.addEventListener(name, receive);
       source.onerror = () => {
         close();
         if (failures) hear("lost", {});

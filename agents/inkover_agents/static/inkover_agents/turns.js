@@ -36,6 +36,13 @@
     while (lines.children.length > MOST_LINES) lines.firstChild.remove();
   }
 
+  // Text that is still arriving. It gives way to the narration or the answer that it turns out to be.
+  function write(turn, name, { text, adds, step }) {
+    const place = turn.querySelector(".chat-saying");
+    if (name === "text") place.textContent = adds ? place.textContent + text : text;
+    else if (step && name !== "model") place.textContent = "";
+  }
+
   function pulse(turn, name, { status, label }) {
     const sign = turn.querySelector(".chat-pulse");
     if (!sign || name === "end") return;
@@ -53,7 +60,7 @@
     const stop = listen(eventsOf(active()), (name, data) => {
       const turn = document.getElementById(id);
       if (!turn?.matches("[data-active]")) return stop();
-      staying(() => (draw(turn, name, data), pulse(turn, name, data)));
+      staying(() => (draw(turn, name, data), write(turn, name, data), pulse(turn, name, data)));
       if (["tool_result", "stage", "end"].includes(name) || (name === "model" && data.label !== "Asked the model")) changed();
     });
   }

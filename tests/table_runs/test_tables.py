@@ -119,7 +119,7 @@ def test_a_run_fails_if_all_of_its_records_do_unless_they_failed_before(model, b
 def test_the_size_of_a_batch_is_tried_once_and_remembered(model, beers, tidy):
     beers(80)
     assert tidy().output == {"records": 80, "pending": 160}
-    assert sizes(model) == [1] * 16 + [8, 32, 32, 32]
+    assert sizes(model) == [1] * 16 + [8, 32, 32, 20]
     del model.requests[:]
     tidy(how={"afresh": True})
     assert sizes(model) == [32, 32, 16]
@@ -131,6 +131,21 @@ def test_a_model_that_passes_over_records_gets_smaller_batches(model, beers, tid
     lazy = lambda record: cleaner.fixes(record) if record.get("id", 0) <= capacity else {}  # noqa: E731
     model.script(lambda request: cleaner.tidy(request, lazy))
     assert (tidy().output, Pass.objects.get().size) == ({"records": 40, "pending": 80}, size)
+
+
+@pytest.mark.parametrize(("capacity", "size"), [(96, 96), (94, 32)])
+def test_a_long_table_gets_large_batches_only_if_they_hold(model, beers, tidy, capacity, size):
+    beers(250)
+    lazy = lambda record: cleaner.fixes(record) if record.get("id", 0) <= capacity else {}  # noqa: E731
+    model.script(lambda request: cleaner.tidy(request, lazy))
+    assert (tidy(concurrency=1).output, Pass.objects.get().size) == ({"records": 250, "pending": 500}, size)
+    assert sizes(model)[16:] == [8, 32, 96, *([69, 69] if size == 96 else [32] * 6 + [26])]
+
+
+def test_a_budget_with_no_room_for_a_whole_round_still_finds_the_size(transactional_db, model, beers, tidy):
+    beers(200)
+    run = tidy(limits={"tokens": 24_000})
+    assert (run.output, Pass.objects.get().size) == ({"records": 200, "pending": 400}, 32)
 
 
 def test_calls_go_side_by_side_up_to_the_concurrency(transactional_db, model, beers, tidy):

@@ -6,7 +6,7 @@ of it, and the calls in flight never pass the stage's concurrency, however many 
 
 import contextvars
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent import futures
 from contextlib import contextmanager
 from datetime import timedelta
@@ -22,6 +22,7 @@ from inkover_agents.runtime.background import POLL_SECONDS
 from inkover_agents.runtime.sharing import SharedConnection
 from inkover_agents.tables import keeping
 from inkover_agents.tables.asking import Asker, Findings, Questions
+from inkover_agents.tables.job import Job
 from inkover_staging import changesets
 
 
@@ -54,19 +55,15 @@ class Shift:
 
     def work(self) -> None:
         self.crew = Crew.objects.create(within_id=self.pass_id).pk
-        shared = SharedConnection()
-        pool = futures.ThreadPoolExecutor(self.concurrency, f"inkover-table-{self.context.run.pk}", shared.join)
         try:
-            while self._turn(pool):
-                self.idle()
-                if self.flying:
-                    futures.wait(self.flying, POLL_SECONDS, futures.FIRST_COMPLETED)
-                else:
-                    time.sleep(POLL_SECONDS)
+            with lanes(self.job, self.flying) as pool:
+                while self._turn(pool):
+                    self.idle()
+                    if self.flying:
+                        futures.wait(self.flying, POLL_SECONDS, futures.FIRST_COMPLETED)
+                    else:
+                        time.sleep(POLL_SECONDS)
         finally:
-            pool.shutdown(wait=False)
-            futures.wait(self.flying, 4 * POLL_SECONDS)  # If the run has ended, that is how long they take to notice.
-            shared.close()
             with transaction.atomic():
                 changesets.tick(self.context.run.organization_id)
                 self.questions.filter(crew=self.crew).update(crew=None)
@@ -146,6 +143,19 @@ class Shift:
             with self._locked():
                 self.questions.filter(crew__in=silent).update(crew=None)
                 silent.delete()
+
+
+@contextmanager
+def lanes(job: Job, flying: Collection["futures.Future[None]"]) -> Iterator[futures.Executor]:
+    """A thread for each call that may be in flight. The caller keeps in `flying` what it has started on them."""
+    shared = SharedConnection()
+    pool = futures.ThreadPoolExecutor(job.concurrency, f"inkover-table-{job.context.run.pk}", shared.join)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(wait=False)
+        futures.wait(flying, 4 * POLL_SECONDS)  # If the run has ended, that is how long they take to notice.
+        shared.close()
 
 
 def start_on(pool: futures.Executor, function: Callable[..., None], *arguments: Any) -> "futures.Future[None]":

@@ -85,7 +85,7 @@ def _work(asker: Asker, row: Pass) -> None:
     if row.size is None:
         sizing.settle(asker, row)
         progress.start_measuring(row)
-    size = row.size or 1
+    size = sizing.evened(asker.job, row.size or 1, Question.objects.filter(within=row.pk).count())
     _Leading(asker, row.pk, size).work()
     if row.rest and (fitting := [tried for tried in asker.meters if tried <= size]):
         meter = asker.meters[max(fitting)]

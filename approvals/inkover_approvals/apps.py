@@ -10,7 +10,7 @@ class ApprovalsConfig(installation.InkoverConfig):
     def ready(self) -> None:
         from simple_history.signals import pre_create_historical_record
 
-        from inkover_approvals import edits, jobs
+        from inkover_approvals import edits, jobs  # noqa: F401  It adds its kinds of job.
         from inkover_approvals.desk import groups, mail
         from inkover_approvals.writing.author import stamp_history
         from inkover_staging import registry, tasks
@@ -22,6 +22,5 @@ class ApprovalsConfig(installation.InkoverConfig):
         for registration in registry.registered().values():
             edits.follow(registration=registration)
         pre_create_historical_record.connect(stamp_history)
-        tasks.ticked.connect(jobs.resend_lost)
         tasks.ticked.connect(groups.prepare)
         tasks.ticked.connect(mail.schedule)

@@ -1,34 +1,28 @@
 """Deciding from a page or over REST: at once if it is small, else in a worker, and in one transaction either way."""
 
-import logging
 from collections.abc import Callable
-from datetime import timedelta
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
-from celery import shared_task
-from django.db import transaction
-from django.db.models import F
-from django.utils import timezone
-
-from inkover_approvals import progress
-from inkover_approvals.approve import approve
-from inkover_approvals.models import Job
+from inkover_approvals import answers
+from inkover_approvals.approve import approve, confirm_edits
 from inkover_approvals.receipts import Receipt
 from inkover_approvals.reject import reject
 from inkover_approvals.rollback import redo, rollback
 from inkover_approvals.selection import Part, Target, check_token, require_second_person, select
 from inkover_approvals.undo import check_undoable, undo
-from inkover_audit.log import Actor, attribution
-from inkover_staging import changesets, sql
-from inkover_staging.errors import InkoverError
-from inkover_staging.models import Decision, Proposal, Verb
-
-logger = logging.getLogger(__name__)
+from inkover_audit.log import Actor
+from inkover_staging import access, changesets, progress, sql
+from inkover_staging.datasets import BoundDataset
+from inkover_staging.jobs import KINDS, Write, queue
+from inkover_staging.jobs import done_so_far as done_so_far
+from inkover_staging.jobs import resend_lost as resend_lost
+from inkover_staging.jobs import work as work
+from inkover_staging.models import Changeset, Dataset, Decision, Job, LedgerEntry, Proposal, Role, Verb
 
 AT_ONCE = 2000
-RESEND_AFTER = timedelta(seconds=30)
-MAX_ATTEMPTS = 3
+CONFIRM = "confirm"
 
 # Each verb, and the statuses of the proposals that it has work with.
 VERBS: dict[str, tuple[Callable[..., Receipt], tuple[str, ...]]] = {
@@ -49,7 +43,7 @@ def submit(verb: Verb, target: Target, *, actor: Actor, **options: Any) -> Recei
         require_second_person(selection, actor)
         if check_token(options.get("token")) is None:  # What is staged while the job waits was not part of this.
             options["token"] = changesets.current_token(selection.organization.pk)
-    return _queue(
+    return queue(
         actor,
         organization=selection.organization,
         changeset=selection.changesets[0] if len(selection.parts) == 1 else None,
@@ -66,13 +60,26 @@ def submit_undo(decision: Decision, *, actor: Actor) -> Receipt | Job:
     if (total := len(done.applied) + done.rejected) <= AT_ONCE:
         return undo(decision, actor=actor)
     about = {"organization": decision.organization, "changeset": decision.changeset}
-    return _queue(actor, **about, verb=Verb.UNDO, options={"decision": decision.pk}, total=total)
+    return queue(actor, **about, verb=Verb.UNDO, options={"decision": decision.pk}, total=total)
 
 
-def _queue(actor: Actor, **about: Any) -> Job:
-    job = Job.objects.create(**about, sent_at=timezone.now(), **attribution(actor))
-    _send(job.pk)
-    return job
+def submit_confirm(changeset: Changeset, *, actor: Actor) -> Receipt | Job:
+    total = changesets.counts(changeset).get("pending", 0)
+    if total <= AT_ONCE or changeset.actor_id != actor.pk:  # Anyone else is refused at once.
+        return confirm_edits(changeset, actor=actor)
+    access.require(actor, changeset.organization_id, Role.REVIEWER)
+    return queue(actor, organization=changeset.organization, changeset=changeset, verb=CONFIRM, options={}, total=total)
+
+
+def submit_release(
+    dataset: BoundDataset, *, actor: Actor, keys: list[Any] | None = None, fields: list[str] | None = None
+) -> Receipt | Job:
+    access.require(actor, dataset.organization.pk, Role.REVIEWER)
+    written = LedgerEntry.objects.filter(table=dataset.row.table_id, number=1)
+    if (total := written.count() if keys is None else len(keys)) <= AT_ONCE:
+        return answers.release(dataset, actor=actor, keys=keys, fields=fields)
+    options = {"dataset": dataset.row.pk, "keys": keys, "fields": fields}
+    return queue(actor, organization=dataset.organization, verb=Verb.RELEASE, options=options, total=total)
 
 
 def _size(part: Part, statuses: tuple[str, ...]) -> int:
@@ -82,55 +89,20 @@ def _size(part: Part, statuses: tuple[str, ...]) -> int:
     return sum(counts.get(status, 0) for status in statuses)
 
 
-def _send(job_id: int) -> None:
-    transaction.on_commit(lambda: work.delay(job_id), robust=True)  # If the broker is down, `resend_lost` takes over.
-
-
-def done_so_far(job: Job) -> int | None:
-    """How many of its `total` values are done, or None while it waits for a worker."""
-    return progress.read(job.pk) if job.state == Job.State.QUEUED else job.total
-
-
-@shared_task(name="inkover.decide", ignore_result=True)
-def work(job_id: int) -> None:
-    """The job's row lock is its lease. A killed worker leaves it queued, with nothing written."""
-    queued = Job.objects.filter(pk=job_id, state=Job.State.QUEUED)
-    with transaction.atomic():
-        if not queued.select_for_update(skip_locked=True).exists():
-            return
-        queued.update(attempts=F("attempts") + 1)
-    try:
-        with transaction.atomic():
-            if job := queued.select_for_update(skip_locked=True).first():
-                queued.update(state=Job.State.DONE, decision=_perform(job).decision)
-    except InkoverError as error:
-        queued.update(state=Job.State.FAILED, error=str(error))
-    except Exception:
-        logger.exception("Job %s did not finish. It will be tried again.", job_id)
-    finally:
-        progress.clear(job_id)
-
-
-def _perform(job: Job) -> Receipt:
-    progress.publish(job.pk, 0)
+def _decide(job: Job, actor: Actor) -> Receipt:
+    options, report = dict(job.options), partial(progress.publish, job.pk)
     target: Any = Proposal.objects.filter(sql.Among("id", job.proposals)) if job.proposals else job.changeset
-    actor = Job.actor.field.related_model._default_manager.filter(pk=job.actor_id).first()  # type: ignore[union-attr]
-    given: Any = {"actor": actor, "progress": partial(progress.publish, job.pk)}
     if job.verb == Verb.UNDO:
-        return undo(Decision.objects.get(pk=job.options["decision"]), **given)
-    return VERBS[job.verb][0](target, **given, **job.options)
+        return undo(Decision.objects.get(pk=options["decision"]), actor=actor, progress=report)
+    if job.verb == Verb.RELEASE:
+        return answers.release(Dataset.objects.get(pk=options.pop("dataset")), actor=actor, **options)
+    if job.verb == CONFIRM:
+        return confirm_edits(target, actor=actor)
+    return VERBS[job.verb][0](target, actor=actor, progress=report, **options)
 
 
-def resend_lost(**kwargs: Any) -> None:
-    """Send again the jobs that no worker holds: a broker may lose a message, and a worker may be killed."""
-    lost = Job.objects.filter(state=Job.State.QUEUED, sent_at__lt=timezone.now() - RESEND_AFTER)
-    if not lost.exists():
-        return
-    with transaction.atomic():
-        for job in lost.select_for_update(skip_locked=True).only("attempts"):
-            if job.attempts >= MAX_ATTEMPTS:
-                error = f"A worker started it {job.attempts} times and never finished. Nothing was changed."
-                Job.objects.filter(pk=job.pk).update(state=Job.State.FAILED, error=error)
-            else:
-                Job.objects.filter(pk=job.pk).update(sent_at=timezone.now())
-                _send(job.pk)
+def _prepare(job: Job, actor: Actor) -> AbstractContextManager[Write]:
+    return nullcontext(lambda: {"decision": _decide(job, actor).decision})
+
+
+KINDS.update(dict.fromkeys([*VERBS, Verb.UNDO, Verb.RELEASE, CONFIRM], _prepare))

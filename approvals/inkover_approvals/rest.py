@@ -9,8 +9,7 @@ from rest_framework.response import Response
 from rest_framework.routers import SimpleRouter
 
 from inkover_approvals import jobs
-from inkover_approvals.approve import confirm_edits, correct
-from inkover_approvals.models import Job
+from inkover_approvals.approve import correct
 from inkover_approvals.rest_answers import Answers, Decisions
 from inkover_approvals.rest_receipts import (
     DECIDED,
@@ -24,7 +23,7 @@ from inkover_approvals.rest_receipts import (
 from inkover_approvals.rollback import preview_redo, preview_rollback
 from inkover_staging import origins, sql
 from inkover_staging.errors import Conflict, InvalidInput
-from inkover_staging.models import Changeset, Proposal, Verb
+from inkover_staging.models import Changeset, Job, Proposal, Verb
 from inkover_staging.rest.base import ApiViewSet
 from inkover_staging.rest.gates import body_of
 from inkover_staging.rest.shapes import Body, Id, checked, described
@@ -129,10 +128,10 @@ class Changesets(Reversible):
         return self.decide(Verb.REJECT, Rejecting)
 
     @action(["POST"], detail=True)
-    @described(ReceiptSerializer)
+    @described(DECIDED)
     def confirm(self, request: Request, **kwargs: Any) -> Response:
         """Apply the caller's own edits to an export, as their answers."""
-        return Response(receipt_data(confirm_edits(self.get_object(), actor=request.user), request))
+        return decided(jobs.submit_confirm(self.get_object(), actor=request.user), request)
 
 
 class Runs(Reversible):
@@ -154,7 +153,7 @@ class Proposals(ApiViewSet):
 
 
 class Jobs(mixins.RetrieveModelMixin, ApiViewSet):
-    queryset = Job.objects.defer("proposals")
+    queryset = Job.objects.defer("proposals", "options")
     serializer_class = JobSerializer
 
 

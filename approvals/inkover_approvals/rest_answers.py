@@ -71,9 +71,9 @@ class Answers(ByDataset):
         return Response(receipt_data(receipt, request))
 
     @action(["POST"], detail=True)
-    @described(ReceiptSerializer, body=Releasing)
+    @described(DECIDED, body=Releasing)
     def release(self, request: Request, name: str) -> Response:
         """Let runs change these cells again. Their values stay."""
         dataset, given = self.dataset(name), self.body(Releasing)
-        receipt = answers.release(dataset, actor=request.user, keys=given.get("keys"), fields=given.get("columns"))
-        return Response(receipt_data(receipt, request))
+        result = jobs.submit_release(dataset, actor=request.user, keys=given.get("keys"), fields=given.get("columns"))
+        return decided(result, request)

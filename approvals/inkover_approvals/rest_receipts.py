@@ -2,15 +2,14 @@
 
 from typing import Any
 
-from django.urls import reverse
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from inkover_approvals import jobs
-from inkover_approvals.models import Job
 from inkover_approvals.receipts import COUNTED, LISTED, Receipt
-from inkover_staging.rest.shapes import Id, Shown, checked
+from inkover_staging.models import Job
+from inkover_staging.rest.jobs import AcceptedSerializer, accepted
+from inkover_staging.rest.shapes import Id, checked
 
 ITEMS = 1000
 
@@ -63,28 +62,21 @@ def receipt_data(receipt: Receipt, request: Request) -> dict[str, Any]:
     }
 
 
-class JobSerializer(Shown):
-    done = serializers.SerializerMethodField()
-    receipt = ReceiptSerializer(allow_null=True)
+class JobSerializer(AcceptedSerializer):
+    receipt = ReceiptSerializer(allow_null=True, help_text="That of a decision, once it is done.")
 
     class Meta:
         model = Job
-        fields = ["id", "verb", "changeset", "state", "total", "done", "error", "receipt"]
-
-    def get_done(self, job: Job) -> int | None:
-        return jobs.done_so_far(job)
+        fields = [*AcceptedSerializer.Meta.fields, "error", "receipt", "result"]
 
     def to_representation(self, job: Job) -> dict[str, Any]:
-        finished = job.state == Job.State.DONE
-        receipt = receipt_data(Receipt.of(job.decision), self.context["request"]) if finished else None
+        has_decided = job.state == Job.State.DONE and job.result is None
+        receipt = receipt_data(Receipt.of(job.decision), self.context["request"]) if has_decided else None
         return super().to_representation(job) | {"receipt": receipt}
 
 
-DECIDED = {200: ReceiptSerializer, 202: JobSerializer}
+DECIDED = {200: ReceiptSerializer, 202: AcceptedSerializer}
 
 
 def decided(result: Receipt | Job, request: Request) -> Response:
-    if isinstance(result, Receipt):
-        return Response(receipt_data(result, request))
-    poll = {"Location": reverse("inkover-api:inkover-job-detail", args=[result.pk])}
-    return Response(JobSerializer(result, context={"request": request}).data, 202, headers=poll)
+    return accepted(result) if isinstance(result, Job) else Response(receipt_data(result, request))

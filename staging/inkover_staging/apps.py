@@ -16,6 +16,7 @@ class StagingConfig(installation.InkoverConfig):
     def ready(self) -> None:
         from inkover_staging import administration, encryption, fence, pulses, statuses, system_checks, tokens  # noqa: F401  Receivers.
         from inkover_staging.documents import index, storing  # noqa: F401
+        from inkover_staging.tables import jobs  # noqa: F401
         from inkover_staging.webhooks import messages, sending  # noqa: F401  So do they.
 
         checks.register(system_checks.check_databases)

@@ -70,6 +70,16 @@ def test_a_worker_that_is_killed_in_the_middle_leaves_nothing_and_the_job_is_don
     assert (Gadget.history.count(), LedgerEntry.objects.count()) == (before[1] + 9, before[2] + 9)
 
 
+def test_many_answers_are_released_by_a_worker(editor, viewer):
+    products = Product.objects.bulk_create(Product(name="Old") for _ in range(3))
+    api.approve(staged(editor, "products", *(update(p, name="New") for p in products)), actor=editor)
+    assert post(rest(viewer), "datasets/products/release/").status_code == 403
+    accepted = post(client := rest(editor), "datasets/products/release/", columns=["name"])
+    assert accepted.status_code == 202
+    jobs.work(accepted.json()["id"])
+    assert client.get(accepted["Location"]).json()["receipt"]["counts"]["released"] == 3
+
+
 def test_a_job_that_keeps_killing_its_worker_fails(editor):
     products = Product.objects.bulk_create(Product(name="Old") for _ in range(3))
     job = jobs.submit(

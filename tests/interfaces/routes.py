@@ -169,6 +169,7 @@ ADMIN = {
     "inkover_staging/changeset/{}/edits/": both(OWNER, "edits"),
     **standard("inkover_staging/dataset", "dataset"),
     "inkover_staging/dataset/upload/": form(EDITOR, file=FILE, name="new"),
+    "inkover_staging/dataset/upload/jobs/{}/": get("upload_job"),
     "inkover_staging/dataset/upload/preview/": post(EDITOR, file=FILE),
     "inkover_staging/dataset/{}/columns/": form(EDITOR, "imported", name="town"),
     "inkover_staging/dataset/{}/drop/": post(OWNER, "imported", name="{imported_name}"),

@@ -81,6 +81,7 @@ def build(organization, decider, uploader):
         "proposal": run.changeset.proposals.get(field="name"),
         "decision": decision,
         "job": Job.objects.create(organization=organization, changeset=undone, **job),
+        "upload_job": Job.objects.create(organization=organization, **job | {"verb": "import"}),
         "check": spotchecks.draw(run.changeset, size=29, actor=owner),
         "connection": Connection.objects.create(
             name=SECRET, model="openai:m", base_url=RECEIVER, options={"organizations": [organization.slug]}

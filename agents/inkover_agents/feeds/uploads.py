@@ -5,16 +5,15 @@ from typing import IO
 from django.db import transaction
 
 from inkover_agents.feeds import sources
-from inkover_agents.models import FeedChunk, FeedFile
+from inkover_agents.models import FeedFile
 from inkover_audit.log import Actor, EventType, attribution
-from inkover_staging import access
-from inkover_staging.errors import Conflict, InvalidInput, LimitReached
+from inkover_staging import access, chunks
+from inkover_staging.errors import Conflict, InvalidInput
 from inkover_staging.fence import refuse_inside_run
 from inkover_staging.models import Organization, Role
 from inkover_staging.tables.files import Source, opened
 
 MAX_BYTES = 200_000_000
-CHUNK = 1 << 20
 
 UPLOADED = EventType("feed_file.uploaded", "Uploaded a feed's file")
 DELETED = EventType("feed_file.deleted", "Deleted a feed's file")
@@ -31,11 +30,7 @@ def upload_feed_file(
         Organization.objects.select_for_update(no_key=True).get(pk=organization.pk)  # Two uploads take turns.
         organization.feed_files.filter(name=name).delete()
         kept = organization.feed_files.create(name=name, size=0, **attribution(actor))
-        while data := stream.read(CHUNK):
-            if (size := kept.size + len(data)) > MAX_BYTES:
-                raise LimitReached(f"The file is larger than the limit of {MAX_BYTES // 10**6:,} MB.")
-            kept.size = size
-            kept.chunks.create(data=data)
+        kept.size = chunks.keep(stream, kept.chunks, limit=MAX_BYTES)
         if not kept.size:
             raise InvalidInput("The file is empty.")
         kept.save(update_fields=["size"])
@@ -54,7 +49,6 @@ def delete_feed_file(file: FeedFile, *, actor: Actor) -> None:
 def copy(organization: Organization, name: str, into: IO[bytes]) -> None:
     if (kept := organization.feed_files.filter(name=name).first()) is None:
         raise InvalidInput(f"No file has been uploaded as {name!r} yet. Upload it on the agent's page.")
-    for pk in list(kept.chunks.order_by("pk").values_list("pk", flat=True)):
-        into.writelines(FeedChunk.objects.filter(pk=pk).values_list("data", flat=True))
+    chunks.copy(kept.chunks, into)
     if into.tell() != kept.size:
         raise Conflict(f"{name!r} was replaced while it was read. Run again.")

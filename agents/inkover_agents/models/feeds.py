@@ -7,11 +7,10 @@ from inkover_agents.models.runs import Run
 from inkover_audit.models import Attributed
 from inkover_staging.models import Organization
 from inkover_staging.models.fields import UNCHECKED
+from inkover_staging.models.jobs import Chunk
 
 
 class FeedFile(Attributed):
-    """It is kept in the database, which is all that web processes and workers are sure to share."""
-
     organization = models.ForeignKey(Organization, models.CASCADE, related_name="feed_files", db_index=False)
     name = models.CharField(max_length=200)
     size = models.BigIntegerField()
@@ -23,9 +22,8 @@ class FeedFile(Attributed):
         return self.name
 
 
-class FeedChunk(models.Model):
+class FeedChunk(Chunk):
     file = models.ForeignKey(FeedFile, models.CASCADE, related_name="chunks")
-    data = models.BinaryField()
 
 
 class Intake(models.Model):

@@ -8,23 +8,24 @@ from django import forms
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
-from django.shortcuts import redirect
+from django.shortcuts import get_object_or_404, redirect
 from django.template.loader import render_to_string
-from django.urls import URLPattern
+from django.urls import URLPattern, reverse
 
-from inkover_staging import datasets, imported
+from inkover_staging import access, datasets, imported
 from inkover_staging.admin.base import organizations
 from inkover_staging.admin.pages import PageAdmin, attempt, chosen_organization, holds
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.errors import Conflict, InvalidInput, LimitReached, NotFound
-from inkover_staging.models import Role
+from inkover_staging.models import Changeset, Job, Organization, Role
 from inkover_staging.tables import altering
 from inkover_staging.tables.downloads import download
 from inkover_staging.tables.exporting import exports_of
 from inkover_staging.tables.files import Hints
-from inkover_staging.tables.importing import import_table, preview_table
+from inkover_staging.tables.importing import preview_table
+from inkover_staging.tables.jobs import IMPORT, UPDATE, Result, submit_import, submit_update
 from inkover_staging.tables.sheet import MAX_BYTES, MAX_COLUMNS, MAX_RECORDS
-from inkover_staging.tables.updating import update_table
+from inkover_staging.tables.updating import holds_edits
 
 REFUSALS = (InvalidInput, LimitReached, Conflict)
 LIMITS = {"bytes": MAX_BYTES, "megabytes": MAX_BYTES // 10**6, "records": MAX_RECORDS, "columns": MAX_COLUMNS}
@@ -58,8 +59,29 @@ def _refusal(error: Exception) -> dict[str, Any]:
     return {"error": said, "sheets": getattr(error, "sheets", None)}
 
 
+def _reply(request: HttpRequest, result: Result | Job, organization: Organization) -> JsonResponse:
+    """Where the page's script is to ask again, or to go next."""
+    if isinstance(result, Job):
+        doing = "A worker is reading the file." if result.taken else "Waiting for a worker."
+        message = f"{doing} It goes on if you leave, but only this page will show a fault in the file."
+        return JsonResponse({"job": reverse("admin:inkover_upload_job", args=[result.pk]), "message": message})
+    if changeset := Changeset.objects.filter(pk=result.get("changeset") or 0).first():
+        page = "inkover_edits" if holds_edits(changeset) else "inkover_staging_changeset_change"
+        following = reverse(f"admin:{page}", args=[changeset.pk])
+    else:
+        dataset = get_object_or_404(organization.datasets, name=result["dataset"])
+        following = reverse("admin:inkover_staging_dataset_change", args=[dataset.pk])
+        if "records" in result:
+            messages.success(request, f"Imported {result['records']:,} record{'s' * (result['records'] != 1)}.")
+        else:
+            messages.info(request, "Nothing differs, so nothing was staged.")
+    for note in result["notes"]:
+        messages.warning(request, note)
+    return JsonResponse({"next": following})
+
+
 class TablePages(PageAdmin):
-    """An upload stays in the browser between its preview and its import, so the server keeps no file."""
+    """An upload stays in the browser between its preview and its import, so the server keeps no file for it."""
 
     change_list_template = "admin/inkover/tables/list.html"
 
@@ -67,6 +89,7 @@ class TablePages(PageAdmin):
         return [
             self.url("upload/", self.upload_view, "inkover_upload"),
             self.url("upload/preview/", self.preview_view, "inkover_upload_preview", post=True),
+            self.url("upload/jobs/<int:pk>/", self.upload_job_view, "inkover_upload_job"),
             self.url("<int:pk>/upload/", self.update_view, "inkover_update"),
             self.url("<int:pk>/columns/", self.columns_view, "inkover_columns"),
             self.url("<int:pk>/export/", self.export_view, "inkover_export"),
@@ -90,11 +113,10 @@ class TablePages(PageAdmin):
             sent, hints = _sent(request)
             what = {name: sent[name] for name in ("name", "key", "types")}
             place = request.POST.get("organization", "").replace("\0", "") or None
-            result = import_table(sent["file"], actor=request.user, organization=place, **what, **hints)
+            result = submit_import(sent["file"], actor=request.user, organization=place, **what, **hints)
         except REFUSALS as error:
             return JsonResponse(_refusal(error))
-        messages.success(request, f"Imported {result.records:,} record{'s' * (result.records != 1)}.")
-        return self._onwards(request, result.notes, "inkover_staging_dataset_change", result.dataset.pk)
+        return _reply(request, result, access.organization_for(request.user, place, Role.EDITOR))
 
     def preview_view(self, request: HttpRequest) -> HttpResponse:
         if not organizations(request, Role.EDITOR).exists():
@@ -118,19 +140,16 @@ class TablePages(PageAdmin):
         try:
             sent, hints = _sent(request)
             what: Any = {"export": sent["export"] or None, "deletes": "deletes" in request.POST}
-            result = update_table(dataset, sent["file"], actor=request.user, **what, **hints)
+            result = submit_update(dataset, sent["file"], actor=request.user, **what, **hints)
         except REFUSALS as error:
             return JsonResponse(_refusal(error))
-        if result.changeset is None:
-            messages.info(request, "Nothing differs, so nothing was staged.")
-            return self._onwards(request, result.notes, "inkover_staging_dataset_change", pk)
-        page = "inkover_edits" if sent["export"] else "inkover_staging_changeset_change"
-        return self._onwards(request, result.notes, page, result.changeset.pk)
+        return _reply(request, result, dataset.organization)
 
-    def _onwards(self, request: HttpRequest, notes: list[str], page: str, pk: int) -> HttpResponse:
-        for note in notes:
-            messages.warning(request, note)
-        return JsonResponse({"next": redirect(f"admin:{page}", pk).url})
+    def upload_job_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        job = get_object_or_404(Job, pk=pk, verb__in=[IMPORT, UPDATE], organization__in=organizations(request))
+        if job.state == Job.State.FAILED:
+            return JsonResponse(_refusal(InvalidInput(job.error)))
+        return _reply(request, job.result or job, job.organization)
 
     def columns_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         dataset = self._imported(request, pk, Role.EDITOR)

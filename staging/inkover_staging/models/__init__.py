@@ -1,6 +1,7 @@
 from inkover_staging.models.changesets import OPEN, Changeset, Op, Proposal, Reading, Status, Tally
 from inkover_staging.models.datasets import Dataset, Table
 from inkover_staging.models.documents import Document, DocumentFile, DocumentPage, Identity
+from inkover_staging.models.jobs import Job, JobChunk
 from inkover_staging.models.ledger import Decision, LedgerEntry, Verb
 from inkover_staging.models.organizations import Membership, Organization, Role
 from inkover_staging.models.outbox import Delivery
@@ -18,6 +19,8 @@ __all__ = [
     "DocumentFile",
     "DocumentPage",
     "Identity",
+    "Job",
+    "JobChunk",
     "KeptReply",
     "LedgerEntry",
     "Membership",

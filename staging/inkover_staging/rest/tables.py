@@ -8,16 +8,17 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from inkover_staging import imported
-from inkover_staging.models import Role
+from inkover_staging.models import Job, Role
 from inkover_staging.rest.base import ApiViewSet
 from inkover_staging.rest.datasets import ByDataset, DatasetSerializer, outline
+from inkover_staging.rest.jobs import AcceptedSerializer, accepted
 from inkover_staging.rest.shapes import Body, Id, described
 from inkover_staging.tables import altering
 from inkover_staging.tables.downloads import download
 from inkover_staging.tables.exporting import FORMATS
 from inkover_staging.tables.files import check_size
-from inkover_staging.tables.importing import import_table, preview_table
-from inkover_staging.tables.updating import update_table
+from inkover_staging.tables.importing import preview_table
+from inkover_staging.tables.jobs import submit_import, submit_update
 
 
 def _texts() -> serializers.ListField:
@@ -87,6 +88,7 @@ class ImportedSerializer(DatasetSerializer):
 
 
 class UpdatedSerializer(serializers.Serializer):
+    dataset = serializers.CharField()
     changeset = serializers.IntegerField(allow_null=True, help_text="Null if nothing differs.")
     counts = serializers.DictField(child=serializers.IntegerField())
     notes = _texts()
@@ -109,14 +111,14 @@ class TableViewSet(ByDataset):
         """An export's caller may accept only the file's type. An error is JSON all the same."""
         return super().perform_content_negotiation(request, force=True)
 
-    @described({201: ImportedSerializer}, body=Importing)
+    @described({201: ImportedSerializer, 202: AcceptedSerializer}, body=Importing)
     def create(self, request: Request) -> Response:
-        """Make a dataset from a file."""
+        """Make a dataset from a file. A large one answers 202 with a job to poll."""
         organization = self.organization(role=Role.EDITOR)
-        result = import_table(actor=request.user, organization=organization, **self.body(Importing))
-        return Response(
-            outline(self.dataset(result.dataset.name)) | {"records": result.records, "notes": result.notes}, 201
-        )
+        result = submit_import(actor=request.user, organization=organization, **self.body(Importing))
+        if isinstance(result, Job):
+            return accepted(result)
+        return Response(outline(self.dataset(result.pop("dataset"))) | result, 201)
 
     @described({204: None})
     def destroy(self, request: Request, name: str) -> Response:
@@ -125,12 +127,12 @@ class TableViewSet(ByDataset):
         return Response(status=204)
 
     @action(["POST"], detail=True)
-    @described(UpdatedSerializer, body=Updating)
+    @described({200: UpdatedSerializer, 202: AcceptedSerializer}, body=Updating)
     def upload(self, request: Request, name: str) -> Response:
-        """Stage a newer file's differences, or the edits to an export, as a changeset."""
+        """Stage a newer file's differences, or the edits to an export, as a changeset. A large one answers 202."""
         dataset, sent = self.dataset(name, self.organization(role=Role.EDITOR)), self.body(Updating)
-        result = update_table(dataset, actor=request.user, deletes=not sent.pop("no_deletes"), **sent)
-        return Response(vars(result) | {"changeset": result.changeset and result.changeset.pk})
+        result = submit_update(dataset, actor=request.user, deletes=not sent.pop("no_deletes"), **sent)
+        return accepted(result) if isinstance(result, Job) else Response(result)
 
     @action(["POST", "PATCH"], detail=True, parser_classes=ApiViewSet.parser_classes)
     @described(DatasetSerializer, body=NewColumn, method="POST")

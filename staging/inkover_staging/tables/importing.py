@@ -2,7 +2,8 @@
 
 import re
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, Unpack
@@ -10,13 +11,14 @@ from typing import Any, Unpack
 from django.db import IntegrityError, transaction
 
 from inkover_audit.log import Actor, EventType
-from inkover_staging import access, datasets, fence, imported
+from inkover_staging import access, datasets, fence, imported, sql
 from inkover_staging.errors import Conflict, InvalidInput
 from inkover_staging.models import Dataset, Organization, Role
 from inkover_staging.registry import IMPORTED_PREFIX
 from inkover_staging.tables.files import Hints, Source, open_sheet
 from inkover_staging.tables.loading import Loader
 from inkover_staging.tables.sheet import find_column, shorten
+from inkover_staging.tables.spooling import spooled
 
 IMPORTED = EventType("dataset.imported", "Imported a table")
 
@@ -57,17 +59,49 @@ def import_table(
     **hints: Unpack[Hints],
 ) -> Imported:
     """Make a dataset from a path or a binary file. Either all of it is imported, or nothing is."""
+    with prepare(file, name=name, actor=actor, key=key, types=types, organization=organization, **hints) as write:
+        return write()
+
+
+@contextmanager
+def prepare(
+    file: Source,
+    *,
+    name: str,
+    actor: Actor,
+    key: str | None = None,
+    types: Mapping[str, str] | None = None,
+    organization: Organization | str | None = None,
+    **hints: Unpack[Hints],
+) -> Iterator[Callable[[], Imported]]:
+    """Does all that needs no transaction, and gives the function that does the rest."""
     fence.refuse_inside_run("import a table")
-    organization = access.organization_for(actor, organization, Role.EDITOR)
+    owner = access.organization_for(actor, organization, Role.EDITOR)
+    check_name(name, owner)
+
+    def write() -> Imported:
+        with transaction.atomic():
+            dataset = _create(owner, name, schema)
+            records = Loader(schema, sheet).load()
+            IMPORTED.record(dataset, actor=actor, organization_id=owner.pk, records=records, notes=sheet.notes)
+        return Imported(dataset, records, sheet.notes)
+
+    with open_sheet(file, **hints) as sheet, ExitStack() as stack:
+        schema = _schema(sheet.names, key, types or {})
+        if sheet.is_slow and not sql.on_postgres():
+            sheet.batches = stack.enter_context(spooled(sheet.batches))
+        yield write
+
+
+def check_name(name: str, organization: Organization) -> None:
     if not re.fullmatch(r"[-\w]{1,100}", name, re.ASCII):
         raise InvalidInput(f"The dataset name {shorten(name)} may hold only letters, digits, - and _, up to 100.")
-    with open_sheet(file, **hints) as sheet:
-        schema = _schema(sheet.names, key, types or {})
-        with transaction.atomic():
-            dataset = _create(organization, name, schema)
-            records = Loader(schema, sheet).load()
-            IMPORTED.record(dataset, actor=actor, organization_id=organization.pk, records=records, notes=sheet.notes)
-    return Imported(dataset, records, sheet.notes)
+    if name in datasets.datasets_in(organization):
+        raise _taken(name)
+
+
+def _taken(name: str) -> Conflict:
+    return Conflict(f"There is already a dataset {name!r}. Choose another name.")
 
 
 def _schema(names: list[str], key: str | None, types: Mapping[str, str]) -> dict[str, Any]:
@@ -93,9 +127,8 @@ def _column(names: list[str], wanted: str) -> str:
 
 
 def _create(organization: Organization, name: str, schema: dict[str, Any]) -> Dataset:
-    datasets.datasets_in(organization)  # Gives each registered model its row, so that the constraint covers it.
     table = datasets.table_id(imported.label_for(schema))
     try:
         return Dataset.objects.create(organization=organization, name=name, table_id=table, schema=schema)
     except IntegrityError:
-        raise Conflict(f"There is already a dataset {name!r}. Choose another name.") from None
+        raise _taken(name) from None

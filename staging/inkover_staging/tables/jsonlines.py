@@ -36,7 +36,7 @@ def read_json_lines(file: io.BufferedReader, *, encoding: str | None = None) -> 
     notes: list[str] = []
     if len(names := column_names(_texts(1, list(keys)), 1, notes)) != len(keys) or not keys:
         raise InvalidInput("Each value needs a name, and the file has one with a blank name, or has none.")
-    return Sheet(names, _batches(Lines(file, encoding), list(keys)), notes)
+    return Sheet(names, _batches(Lines(file, encoding), list(keys)), notes, is_slow=True)
 
 
 def _records(lines: Lines) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -4,7 +4,7 @@ import orjson
 from django.db.models import Q
 
 from inkover_audit.models import Event
-from inkover_staging import alterations, ledger
+from inkover_staging import alterations, changesets, ledger
 from inkover_staging.columns import Text
 from inkover_staging.models import Dataset, LedgerEntry, Op, Proposal, Status
 from inkover_staging.shapes import Row
@@ -16,8 +16,15 @@ class Original:
         self.tick, self.altered = about["tick"], alterations.of(self.table)
         self.overwritten: dict[str, Row] = {}  # By key: what has been written over since.
         self.unconfirmed: set[tuple[str, str, Text]] = self._unconfirmed() if about["effective"] else set()
-        later = dataset.organization.decisions.filter(tick__gt=self.tick).values("pk")
+        self.organization, self.followed = dataset.organization, self.tick
+
+    def catch_up(self) -> None:
+        """Call it after reading live values, so that each write that they show is known here too."""
+        if (now := changesets.current_token(self.organization.pk)) == self.followed:
+            return
+        later = self.organization.decisions.filter(tick__gt=self.followed, tick__lte=now).values("pk")
         entries = LedgerEntry.objects.filter(table=self.table, decision__in=later).order_by("pk")
+        self.followed = now
         for pk, key, writes in entries.values_list("pk", "key", "writes").iterator(2000):
             for name, before, *_ in orjson.loads(self.altered.writes(pk, writes) or "[]"):
                 self.overwritten.setdefault(key, {}).setdefault(name, before)

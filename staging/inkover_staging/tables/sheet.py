@@ -37,6 +37,7 @@ class Sheet:
     batches: Iterator[Batch]
     notes: list[str]  # What the reader decided that the person should hear of.
     decimal_comma_likely: bool = False
+    is_slow: bool = False  # Reading it takes several times as long as storing it.
     sheets: list[str] = field(default_factory=list)  # All that a workbook has.
     title: str = ""  # Which of them this is.
 

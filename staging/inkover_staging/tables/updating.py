@@ -1,8 +1,10 @@
 """The verb that stages a file's differences from its dataset: those of a newer file, or the edits to an export."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Literal, Unpack
 
 from django.core.exceptions import ValidationError
@@ -10,18 +12,19 @@ from django.db import transaction
 
 from inkover_audit.log import Actor, EventType
 from inkover_audit.models import Event
-from inkover_staging import alterations, changesets, datasets, fence
+from inkover_staging import alterations, changesets, datasets, fence, sql
 from inkover_staging.changes import explain
 from inkover_staging.columns import Column
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.errors import InvalidInput, LimitReached
 from inkover_staging.models import Changeset, Dataset, Organization, Role
 from inkover_staging.shapes import Row
-from inkover_staging.stage import stage
+from inkover_staging.stage import BATCH, stage
 from inkover_staging.tables.exporting import exports_of, number_header
 from inkover_staging.tables.files import Hints, Source, open_sheet
 from inkover_staging.tables.originals import Original
 from inkover_staging.tables.sheet import MAX_RECORDS, Sheet, find_column, shorten
+from inkover_staging.tables.spooling import spooled
 
 FILE_STAGED = EventType("changeset.file_staged", "Staged a newer file's differences")
 EDITS_STAGED = EventType("changeset.edits_staged", "Staged edits to an export")
@@ -48,31 +51,52 @@ def update_table(
 
     `export` says that the file is the actor's own export, edited: only what differs from that export is staged.
     """
-    fence.refuse_inside_run("upload a file")
     found = datasets.find(dataset, actor=actor, organization=organization, role=Role.EDITOR)
-    if not found.row.schema:
-        raise InvalidInput(f"{found.name} is no imported file, so it takes no newer one. Stage the changes instead.")
-    event = None if export is None else _export(found, export, actor)
-    with open_sheet(file, **hints) as sheet, transaction.atomic():
-        changesets.tick(found.row.organization_id)  # No decision comes between the ledger and the live values read.
-        datasets.require_current(found)
-        title = f"{actor.get_username()}'s edits to {found.name}" if event else f"A newer file for {found.name}"
-        changeset = changesets.open_changeset(title=title, actor=actor, organization=found.organization)
-        comparison = _Comparison(found, sheet, Original(found.row, event) if event else None)
-        outcomes = stage(changeset, found, comparison.changes(deletes), actor=actor)
+    with prepare(found, file, actor=actor, export=export, deletes=deletes, **hints) as write:
+        return write()
+
+
+@contextmanager
+def prepare(
+    dataset: BoundDataset,
+    file: Source,
+    *,
+    actor: Actor,
+    export: int | Literal["latest"] | None = None,
+    deletes: bool = True,
+    **hints: Unpack[Hints],
+) -> Iterator[Callable[[], Updated]]:
+    """Compares, with no lock held, and gives the function that stages. Each change has the values that it saw."""
+    fence.refuse_inside_run("upload a file")
+    if not dataset.row.schema:
+        raise InvalidInput(f"{dataset.name} is no imported file, so it takes no newer one. Stage the changes instead.")
+    datasets.require_current(dataset)
+    event = None if export is None else _export(dataset, export, actor)
+    with open_sheet(file, **hints) as sheet:
+        comparison = _Comparison(dataset, sheet, Original(dataset.row, event) if event else None)
+        with spooled(sql.batched(comparison.changes(deletes), BATCH)) as batches:
+            notes = [*sheet.notes, *comparison.notes()]
+            yield lambda: _stage(dataset, chain.from_iterable(batches), notes, event, actor)
+
+
+def _stage(
+    dataset: BoundDataset, changes: Iterable[dict[str, Any]], notes: list[str], export: Event | None, actor: Actor
+) -> Updated:
+    title = f"{actor.get_username()}'s edits to {dataset.name}" if export else f"A newer file for {dataset.name}"
+    with transaction.atomic():
+        changeset = changesets.open_changeset(title=title, actor=actor, organization=dataset.organization)
+        outcomes = stage(changeset, dataset, changes, actor=actor)
         if wrong := next((outcome for outcome in outcomes if outcome.status == "invalid"), None):
             raise InvalidInput(f"Record {wrong.key}: {wrong.reason}")
         counts = dict(Counter(outcome.status for outcome in outcomes))
-        notes = [*sheet.notes, *comparison.notes()]
         if rejected := counts.get("rejected"):
             notes.append(f"Left out, since a person has rejected the same before: {rejected:,}.")
         if not changeset.size:
             transaction.set_rollback(True)
             return Updated(None, counts, notes)
-        about = {"dataset": found.name, "export": event and event.pk, "notes": notes}
-        (EDITS_STAGED if event else FILE_STAGED).record(
-            changeset, actor=actor, organization_id=changeset.organization_id, **about
-        )
+        about = {"dataset": dataset.name, "export": export and export.pk, "notes": notes}
+        staged = EDITS_STAGED if export else FILE_STAGED
+        staged.record(changeset, actor=actor, organization_id=changeset.organization_id, **about)
         changesets.close(changeset.pk)
     return Updated(changeset, counts, notes)
 
@@ -103,6 +127,8 @@ class _Comparison:
         for batch in self.sheet.batches:
             records = [self._parse(cells, line) for cells, line in zip(batch.rows, batch.lines, strict=True)]
             live = self.shape.read([key for key, _, _ in records if key is not None], self.names)
+            if self.original:
+                self.original.catch_up()
             for key, row, line in records:
                 if change := self._compare(key, row, None if key is None else live.get(key), line):
                     yield change | {"reason": f"Line {line} of the file."}
@@ -153,7 +179,10 @@ class _Comparison:
 
     def _deletes(self) -> Iterator[dict[str, Any]]:
         stored = self.shape.everything().values_list("pk", flat=True).iterator(10_000)
-        for key in [key for key in map(self.shape.key_of, stored) if key not in self.lines]:
+        lacking = [key for key in map(self.shape.key_of, stored) if key not in self.lines]
+        if self.original:
+            self.original.catch_up()
+        for key in lacking:
             seen = self.original.row(key, {self.key.name: key}) if self.original else {}
             if seen is not None:  # Else it was created after the export.
                 yield {"op": "delete", "key": key, "seen": self._fitting(seen), "reason": "It is not in the file."}

@@ -56,7 +56,7 @@ def read_workbook(file: IO[bytes], *, sheet: str | None = None, header_line: int
     names = column_names(dict(filled)[line][margin:], line, notes)
     records = _records((row for row in chain(first, rows) if row[0] > line), margin, len(names))
     batches = (Batch([row for _, row in part], [n for n, _ in part]) for part in sql.batched(records, 500))
-    return Sheet(names, batches, notes, sheets=[page.title for page in pages], title=page.title)
+    return Sheet(names, batches, notes, is_slow=True, sheets=[page.title for page in pages], title=page.title)
 
 
 @contextmanager

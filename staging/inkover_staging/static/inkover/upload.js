@@ -2,7 +2,7 @@
 (() => {
   const START = 8 << 20;
   const form = document.getElementById("ink-upload");
-  const [fault, preview, finish] = ["fault", "preview", "finish"].map((id) => document.getElementById(`ink-${id}`));
+  const [fault, preview, finish, working] = ["fault", "preview", "finish", "working"].map((id) => document.getElementById(`ink-${id}`));
   const field = (name) => form.elements.namedItem(name);
   let columns = [];
   let latest = 0;
@@ -63,7 +63,9 @@
     const types = [...preview.querySelectorAll("[data-type]")].map((select, place) => [columns[place], select.value]);
     body.set("types", JSON.stringify(Object.fromEntries(types)));
     form.ariaBusy = "true";
-    const answer = await inkover.call(location.pathname, body);
+    complain();
+    const answer = await inkover.follow(await inkover.call(location.pathname, body), (text) => (working.textContent = text));
+    working.textContent = "";
     if (answer.next) return location.assign(answer.next);
     form.ariaBusy = null;
     complain(answer.error);

@@ -3,18 +3,20 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
-from typing import Any
 
 import orjson
 from django.db import connection, transaction
 from django.db.models import Count
 
 from inkover_approvals.cells import Cell, Entry, replay
-from inkover_staging import alterations, datasets, garbage, ledger, sql
+from inkover_staging import alterations, datasets, garbage, ledger, sql, statuses
 from inkover_staging.models import OPEN, Changeset, LedgerEntry, Op, Proposal, Status, Table, Tally
 
-APPLIED = (Status.APPROVED, Status.CORRECTED)
+APPLIED, ROLLED_BACK = {Status.APPROVED.value, Status.CORRECTED.value}, {Status.ROLLED_BACK.value}
+ENTRIES_AT_ONCE = 5000
+
+History = tuple[list[Entry], int]  # A record's entries, and the id of the model that wrote the last.
+Applications = dict[int, list[bool]]  # By proposal.
 
 
 @dataclass
@@ -33,68 +35,79 @@ def verify() -> Findings:
         if sql.on_postgres() and not nested:
             sql.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
         for table in Table.objects.all():
-            for records in sql.batched(_histories(table), 2000):
-                _check_records(findings, table, records, written)
+            for histories in _histories(table):
+                _check_records(findings, table, histories, written)
                 garbage.sweep()
         findings.problems += [*_check_applied(written), *_check_tallies()]
     return findings
 
 
-def _histories(table: Table) -> Iterator[tuple[str, list[Any]]]:
-    columns = ("key", "number", "changeset_id", "decision_id", "cause", "writes", "marks", "model_id", "id")
-    rows = LedgerEntry.objects.filter(table=table).order_by("key", "number").values_list(*columns).iterator(2000)
-    if altered := alterations.of(table.pk):
-        rows = ((*r[:5], altered.writes(r[8], r[5]), altered.marks(r[8], r[6]), r[7]) for r in rows)
-    return ((key, list(entries)) for key, entries in groupby(rows, lambda row: row[0]))
+def _histories(table: Table) -> Iterator[dict[str, History]]:
+    """Whole histories, by key, some thousands of entries at a time."""
+    query = (
+        f"SELECT key, id, model_id, number, changeset_id, decision_id, cause, writes FROM {ledger.TABLE} "
+        "WHERE table_id = %s ORDER BY key, number"
+    )
+    altered, make = alterations.of(table.pk), tuple.__new__
+    for rows in sql.stream(query, [table.pk], ENTRIES_AT_ONCE, together=0):
+        entries, models = defaultdict(list), {}
+        for key, pk, model, number, changeset, decision, cause, stored in rows:
+            models[key] = model
+            writes = altered.writes(pk, stored) if altered else stored
+            entries[key].append(make(Entry, (number, changeset, decision, cause, writes and orjson.loads(writes))))
+        yield {key: (entries[key], models[key]) for key in entries}
 
 
-def _check_records(findings: Findings, table: Table, records: list[Any], written: Counter[int]) -> None:
-    standing: dict[int, list[bool]] = defaultdict(list)
+def _check_records(findings: Findings, table: Table, histories: dict[str, History], written: Counter[int]) -> None:
+    heads, applications = ledger.heads(table.pk, histories), defaultdict[int, list[bool]](list)
     by_model: dict[int, dict[str, ledger.Marks]] = defaultdict(dict)
-    for key, rows in records:
-        findings.entries += len(rows)
-        cells = replay(Entry._make((*row[1:5], row[5] and orjson.loads(row[5]))) for row in rows)
-        by_model[rows[-1][7]][key] = marks = orjson.loads(rows[-1][6] or "{}")
-        if [row[1] for row in rows] != list(range(1, len(rows) + 1)):
+    for key, (entries, model) in histories.items():
+        findings.entries += len(entries)
+        by_model[model][key] = marks = heads[key][1]
+        if (entries[0].number, entries[-1].number) != (1, len(entries)):  # A constraint keeps them distinct.
             findings.problems.append(f"{table} {key}: its ledger entries have a gap.")
-        if {name: [cell.top().value, cell.top().how] for name, cell in cells.items()} != {
-            n: m[:2] for n, m in marks.items()
-        }:
+        cells = replay(entries)
+        tops = {name: [(top := cell.top()).value, top.how] for name, cell in cells.items()}
+        if tops != {name: mark[:2] for name, mark in marks.items()}:
             findings.problems.append(f"{table} {key}: its newest ledger entry disagrees with its history.")
-        for proposal, states in _applications(cells).items():
-            standing[proposal] += states
-    known = Proposal.objects.filter(sql.Among("id", standing)).values_list("id", "status", "changeset_id")
-    for pk, status, changeset in known:
-        written[changeset] += status in APPLIED
-        states = standing.pop(pk)
-        if len(states) > 1:
-            findings.problems.append(f"Proposal {pk} was applied {len(states)} times.")
-        elif status not in (APPLIED if states[0] else (Status.ROLLED_BACK,)):
-            findings.problems.append(
-                f"Proposal {pk} is {status}, but its write {'stands' if states[0] else 'was rolled back'}."
-            )
-    findings.problems += [f"The ledger names proposal {pk}, which does not exist." for pk in standing]
+        for (proposal, _), stands in _applications(cells).items():
+            applications[proposal].append(stands)
+    findings.problems += _check_statuses(applications, written)
     for model, marks_by_key in by_model.items():
         findings.outside += _count_outside(model, marks_by_key)
 
 
-def _applications(cells: dict[str, Cell]) -> dict[int, list[bool]]:
-    """For each proposal, and each time that it was applied and not undone: whether it has yet to be rolled back."""
-    found: dict[int, dict[int, bool]] = defaultdict(dict)
+def _applications(cells: dict[str, Cell]) -> dict[tuple[int, int], bool]:
+    """By proposal and entry, each time that one was applied and not undone: whether it has yet to be rolled back."""
+    found = {}
     for cell in cells.values():
-        undone = {number for by, numbers in cell.lifted.items() if by < 0 for number in numbers}
+        undone = [number for by, numbers in cell.lifted.items() if by < 0 for number in numbers] if cell.lifted else ()
         for write in cell.writes:
             if write.proposal and write.number not in undone:
-                found[write.proposal][write.number] = write.number not in cell.lifted.get(
-                    write.entry.changeset or 0, ()
-                )
-    return {proposal: list(states.values()) for proposal, states in found.items()}
+                rolled_back = cell.lifted.get(write.entry.changeset or 0, ())
+                found[write.proposal, write.number] = write.number not in rolled_back
+    return found
+
+
+def _check_statuses(applications: Applications, written: Counter[int]) -> Iterator[str]:
+    """It also counts, by changeset, the applied proposals that it meets."""
+    wanted = f"SELECT value FROM {sql.members('bigint')}"
+    query = f"SELECT id, status, changeset_id FROM {statuses.TABLE} WHERE id IN ({wanted})"
+    for pk, status, changeset in sql.fetch(query, [sql.listed(applications)]):
+        written[changeset] += status in APPLIED
+        stands, *again = applications.pop(pk)
+        if again:
+            yield f"Proposal {pk} was applied {1 + len(again)} times."
+        elif status not in (APPLIED if stands else ROLLED_BACK):
+            yield f"Proposal {pk} is {status}, but its write {'stands' if stands else 'was rolled back'}."
+    yield from (f"The ledger names proposal {pk}, which does not exist." for pk in applications)
 
 
 def _count_outside(model_id: int, marks_by_key: dict[str, ledger.Marks]) -> int:
     if (shape := datasets.shape_for(Table.objects.get(pk=model_id).label)) is None:
         return 0
-    rows, count = shape.read(marks_by_key), 0
+    marked = {name for marks in marks_by_key.values() for name in marks}
+    rows, count = shape.read(marks_by_key, marked & shape.columns.keys()), 0
     for key, marks in marks_by_key.items():
         if (row := rows.get(key)) is None:
             count += bool(marks) and marks.get(ledger.EXISTS, [ledger.PRESENT])[0] is not None
@@ -110,9 +123,8 @@ def _check_applied(written: Counter[int]) -> Iterator[str]:
     for changeset, count in applied.values_list("changeset_id").annotate(Count("id")).order_by():
         if count > written[changeset] and changeset not in partly_erased:
             yield f"Changeset {changeset}: {count - written[changeset]} applied proposals are not in the ledger."
-    for pk in Proposal.objects.filter(op=Op.ACTION, status=Status.APPROVED, deliveries=None).values_list(
-        "id", flat=True
-    ):
+    unsent = Proposal.objects.filter(op=Op.ACTION, status=Status.APPROVED, deliveries=None)
+    for pk in unsent.values_list("id", flat=True):
         yield f"Proposal {pk} is an approved outside action that is not in the outbox."
 
 

@@ -51,11 +51,20 @@ class Since(tuple[Alteration, ...]):
         return dict(self.cell(name, text, strict=strict) for name, text in row.items())
 
     def marks(self, marks: dict[str, list[Any]]) -> dict[str, list[Any]]:
-        cells = ((self.cell(name, mark[0]), mark) for name, mark in marks.items())
-        return {name: [text, *mark[1:]] for (name, text), mark in cells}
+        names, respelled = {one.name for one in self}, {}
+        for name, mark in marks.items():
+            if name in names:
+                name, text = self.cell(name, mark[0])
+                mark = [text, *mark[1:]]
+            respelled[name] = mark
+        return respelled
 
     def writes(self, writes: Iterable[list[Any]]) -> list[list[Any]]:
-        return [[*self.cell(name, before), self.cell(name, after)[1], *rest] for name, before, after, *rest in writes]
+        names = {one.name for one in self}
+        return [self._write(*item) if item[0] in names else item for item in writes]
+
+    def _write(self, name: str, before: Text, after: Text, *rest: Any) -> list[Any]:
+        return [*self.cell(name, before), self.cell(name, after)[1], *rest]
 
 
 class Alterations(tuple[Alteration, ...]):
@@ -72,8 +81,11 @@ class Alterations(tuple[Alteration, ...]):
         return self._respell(Since.writes, entry_id, stored)
 
     def _respell(self, translate: Any, entry_id: int, stored: str | None) -> str | None:
-        since = Since(one for one in self if entry_id <= one.entry)
-        return sql.dumps(translate(since, orjson.loads(stored))) if since and stored else stored
+        for altered in self:
+            if stored and entry_id <= altered.entry and sql.dumps(altered.name) in stored:
+                since = Since(one for one in self if entry_id <= one.entry)
+                return sql.dumps(translate(since, orjson.loads(stored)))
+        return stored
 
 
 def of(table_id: int) -> Alterations:

@@ -49,7 +49,7 @@ def save_agent(
         if agent.pk is None:
             agent.save()
         number = (agent.versions.aggregate(last=Max("number"))["last"] or 0) + 1
-        version = agent.versions.create(number=number, definition=written, **attribution(actor))
+        version = agent.versions.create(number=number, written=written, **attribution(actor))
         if not agent.cases.exists():
             agent.live = version
             agent.save()
@@ -71,7 +71,7 @@ def keep_agent(organization: Organization, definition: dict[str, Any], *, by: Ac
         agent = Agent.objects.get_or_create(organization=organization, name=definition["name"])[0]
         if agent.live is None or agent.live.definition != definition:
             number = agent.versions.count() + 1
-            agent.live = agent.versions.create(number=number, definition=definition, **attribution(by))
+            agent.live = agent.versions.create(number=number, written=definition, **attribution(by))
             agent.save()
     return agent
 

@@ -75,7 +75,9 @@ def database(folder: Path) -> dict[str, Any]:
             wrong("DATABASE_URL", "must name a database, as in postgres://user:password@host/name")
     options: dict[str, Any] = {"connect_timeout": 10}
     if config["ENGINE"].endswith("sqlite3"):
-        options = {"transaction_mode": "IMMEDIATE", "timeout": 120, "init_command": "PRAGMA journal_mode=WAL"}
+        # Without secure_delete, a row that was deleted before an erasure would stay in the file's free pages.
+        pragmas = "PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON"
+        options = {"transaction_mode": "IMMEDIATE", "timeout": 120, "init_command": pragmas}
     return {**config, "OPTIONS": options | config.get("OPTIONS", {})}
 
 

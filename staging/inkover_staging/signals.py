@@ -2,6 +2,7 @@ from django.dispatch import Signal
 
 # Sent inside an erasure's transaction with `dataset`, `key`, the ids of the `changesets` that read or changed the
 # record, and the `traces` that find its values in text, so that each app can erase what it holds of it.
+# The organization's clock is held, so a receiver does not search: `traces` already has.
 record_erased = Signal()
 
 # Sent inside a rename's transaction with the `dataset` row and the column's `old` and `new` name.

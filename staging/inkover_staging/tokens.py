@@ -22,6 +22,7 @@ from inkover_staging.fence import refuse_inside_run
 from inkover_staging.models import Dataset, KeptReply, Organization, Role, Token
 from inkover_staging.signals import column_renamed, dataset_deleted, record_erased
 from inkover_staging.tasks import ticked
+from inkover_staging.traces import Traces
 
 DAYS, MAX_DAYS = 90, 3650
 LIMIT, MAX_LIMIT = 50_000, 10_000_000
@@ -122,14 +123,15 @@ def forget_dataset(*, dataset: Dataset, **kwargs: Any) -> None:
 
 
 @receiver(record_erased)
-def erase_kept_reasons(*, dataset: BoundDataset, **kwargs: Any) -> None:
+def erase_from_replies(*, dataset: BoundDataset, traces: Traces, **kwargs: Any) -> None:
     """The reply stays, or a repeat would stage again. Every reason goes: one may quote another record's value."""
-    kept = KeptReply.objects.filter(table=dataset.row.table_id)
-    for pk, body in list(kept.values_list("pk", "body")):
-        reply = orjson.loads(zstandard.decompress(body))
-        for outcome in reply["outcomes"]:
-            outcome["reason"] = outcome["reason"] and "Erased."
-        kept.filter(pk=pk).update(body=zstandard.compress(orjson.dumps(reply), 1), table=None)
+    for pk, table, body in KeptReply.objects.exclude(status=0).values_list("pk", "table", "body").iterator(100):
+        text = zstandard.decompress(body).decode()
+        if table == dataset.row.table_id or traces.may_be_in(text):
+            reply = traces.without(orjson.loads(text))
+            for outcome in reply["outcomes"] if table == dataset.row.table_id else ():
+                outcome["reason"] = outcome["reason"] and "Erased."
+            KeptReply.objects.filter(pk=pk).update(body=zstandard.compress(orjson.dumps(reply), 1))
 
 
 @receiver(ticked)

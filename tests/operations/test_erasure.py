@@ -2,9 +2,11 @@
 
 import io
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 import zstandard
+from django.contrib.admin.models import CHANGE, LogEntry
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError, call_command
 from django.db import connection
@@ -13,11 +15,11 @@ from inkover import api
 from inkover_agents import outbox
 from inkover_agents.drafts import verbs as drafts
 from inkover_agents.models import Step
-from inkover_approvals import jobs
+from inkover_approvals import erase, jobs
 from inkover_audit.models import Event
-from inkover_staging import sql
-from inkover_staging.models import Decision, Verb
-from inkover_staging.traces import Traces
+from inkover_staging import access, sql
+from inkover_staging.models import Decision, Proposal, Verb
+from inkover_staging.traces import Horizon, Traces
 from tests.interfaces.conftest import as_person
 from tests.model_server import call, say
 from tests.shop.models import Product
@@ -28,7 +30,7 @@ from tests.verbs import approved, delete, live, staged, update
 MARKER = "zyxwv"
 FIRST, SECOND, PROPOSED, TYPED = (f'Zoë "{MARKER}" {word}' for word in ("Adler", "Berg", "Cole", "Dunn"))
 PLACES = """event job receiptpage changeset decision keptreply ledgerentry proposal reading case conversation note
-run step historicalproduct"""
+run step historicalproduct agentversion schedule historicalschedule log"""
 
 
 def tables_with_marker():
@@ -72,7 +74,11 @@ def planted(model, define, run, owner, editor, settings, monkeypatch):
     jobs.work(job.pk)
     like = update(other, stock=2) | {"reason": f"Like\n{FIRST.upper()}", "evidence": {"quote": SECOND}}
     api.reject(staged(editor, "products", like), reason=f"That is {SECOND}'s.", actor=owner)
+    api.reject(staged(editor, "products", {"op": "create", "values": {"name": f"{FIRST} again"}}), actor=owner)
+    api.save_schedule(define("nightly", instructions=f"Spell {FIRST}."), every="1d", input=SECOND, actor=editor)
+    LogEntry.objects.log_actions(owner.pk, [person], CHANGE)
     rest = as_person(editor)
+    rest.send("changesets/", title=FIRST, headers={"Idempotency-Key": "t"})
     rest.stage(rest.open(), update(person, price=FIRST), headers={"Idempotency-Key": "k"})
 
     model.script(say(f"Hello, {TYPED}."))
@@ -99,15 +105,49 @@ def test_no_table_holds_an_erased_value_but_the_live_one(planted, admin_user, ca
 
 def test_it_says_what_it_leaves(model, define, run, editor, admin_user, capsys):
     person, _ = (Product.objects.create(name=name, cost="Madison") for name in ("Jo Adler", "Other"))
-    define("strict", instructions="Never trust Jo Adler.")
+    define("strict", workflow=[{"name": "all", "each": "products", "where": [{"field": "name", "value": "Jo Adler"}]}])
     model.script("All are in Madison, even Jojo.")
     said = run()
     call_command("erase_record", "products", person.pk, yes=True)
     printed = capsys.readouterr().out
-    assert "too (see --also): 'Madison'" in printed and "agentversion.definition (1)" in printed
+    assert "too (see --also): 'Madison'" in printed and "agentversion.written (1)" in printed
     assert not said.steps.filter(data=None).exists()
     api.erase("products", person.pk, also=["jojo"], actor=admin_user)
     assert not said.steps.exclude(data=None).exists()
+
+
+def test_an_agent_loses_the_examples_that_were_copied_from_the_record_and_still_runs(model, define, editor, admin_user):
+    person, other = Product.objects.create(name=FIRST), Product.objects.create(name="Other", stock=7654321)
+    inputs = [{"name": FIRST, "stock": 1}, {"name": "Plain"}, {"stock": other.stock}]
+    examples = [{"input": given, "output": {}} for given in inputs]
+    stage = {"name": "all", "each": "products", "examples": examples, "instructions": f"Like {FIRST}."}
+    agent = define("table", workflow=[stage])
+    draft = drafts.open_draft(agent, actor=editor)
+    for record in (person, other):
+        assert api.erase("products", record.pk, actor=admin_user).cleared["versions of the agent table"] == 1
+
+    draft.refresh_from_db()
+    expected = [stage | {"examples": examples[1:2], "instructions": "Like [erased]."}]
+    assert draft.definition["workflow"] == draft.base.definition["workflow"] == expected
+    model.script(lambda request: cleaner.tidy(request, lambda record: {}))
+    assert api.start_run("table", actor=editor, wait=True).status == "succeeded"
+
+
+def test_what_is_staged_between_the_search_and_the_erasure_goes_too(editor, admin_user, monkeypatch):
+    person, other = Product.objects.create(name=FIRST), Product.objects.create(name="Other")
+    search, newer = erase.Search, [SECOND]
+
+    def search_and_stage(*arguments):
+        found = search(*arguments)
+        change = update(person, name=newer.pop()) if newer else update(person, stock=3)
+        approved(editor, "products", change, update(other, stock=len(newer) + 1) | {"reason": f"Like {SECOND}."})
+        staged(editor, "products", update(person, stock=9), title=f"For {FIRST}")
+        return found
+
+    monkeypatch.setattr(erase, "Search", search_and_stage)
+    api.erase("products", person.pk, actor=admin_user)
+    assert tables_with_marker() == {"shop_product"}
+    assert not Proposal.objects.filter(key=person.pk).exclude(value=None).exists()
 
 
 def test_a_reason_that_covers_other_records_too_stays(editor, admin_user):
@@ -122,9 +162,10 @@ def test_a_key_that_never_was_is_named(admin_user):
         call_command("erase_record", "products", 0, yes=True)
 
 
-def test_values_are_found_as_whole_words_and_long_ones_by_their_beginning():
+def test_values_are_found_as_whole_words_and_long_ones_by_their_beginning(db):
     long = "a long story " * 10
-    traces = Traces(["Adler", "1+1 (x)", long])
+    traces = Traces(["Adler", "1+1 (x)", "Yılmaz", long], Horizon(access.default_organization().pk, []))
+    assert traces.may_be_in("YILMAZ") and not traces.may_be_in("Yelmaz")
     assert traces.without(f"ADLER, Sadler, 1+1 (x): {long[:70]}…") == "[erased], Sadler, [erased]: [erased]"
 
 
@@ -140,3 +181,18 @@ def test_feed_reports_drafts_and_a_deleted_records_documents_go_too(editor, admi
 
     approved(editor, "products", delete(person))
     assert api.erase("products", person.pk, actor=admin_user).left == {} and tables_with_marker() == set()
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="PostgreSQL's files wait for VACUUM FULL.")
+def test_no_byte_of_the_database_files_holds_an_erased_value(transactional_db, editor, admin_user):
+    person = Product.objects.create(name="qjxkv Adler")  # Unlike the marker, no other test has left it behind.
+    approved(editor, "products", update(person, name="qjxkv Berg"))
+    approved(editor, "products", delete(person))
+    database = Path(connection.settings_dict["NAME"])
+
+    def on_disk():
+        return any(b"qjxkv" in file.read_bytes() for file in database.parent.glob(f"{database.name}*"))
+
+    assert on_disk()
+    api.erase("products", person.pk, actor=admin_user)
+    assert not on_disk()

@@ -77,7 +77,7 @@ class AgentAdmin(BuildingPages):
             can_stop=holds(request, agent.organization_id, Role.REVIEWER),
             shown=shown,
             source=yaml_io.dump(shown.definition),
-            versions=agent.versions.defer("definition").order_by("-number")[:20],
+            versions=agent.versions.defer("written", "redacted").order_by("-number")[:20],
             runs=agent.runs.order_by("-pk")[:10],
             stopped=runs.switched_off(agent.organization_id, [agent.name]),
             can_edit=holds(request, agent.organization_id, Role.EDITOR),

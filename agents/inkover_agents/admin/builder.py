@@ -49,7 +49,7 @@ class BuilderAdmin(ChatAdmin):
     def _blank(
         self, request: HttpRequest, organization: Organization, draft: Draft | None, about: dict[str, Any], **more: Any
     ) -> HttpResponse:
-        version = AgentVersion(definition=conversations.definition_for(organization))
+        version = AgentVersion(written=conversations.definition_for(organization))
         builder = Agent(organization=organization, name=Agent.BUILDER, live=version)
         opening = json.dumps(about | {"organization": organization.slug})
         return self._show(request, builder, None, draft, opening=opening, **more)
@@ -57,7 +57,7 @@ class BuilderAdmin(ChatAdmin):
     def change_view(self, request: HttpRequest, object_id: Any, *args: Any, **kwargs: Any) -> HttpResponse:
         conversation = self.find(request, object_id)
         builder, last = conversation.agent, conversation.runs.order_by("pk").last()
-        builder.version.definition = conversations.definition_for(builder.organization)  # What its next turn runs.
+        builder.version.written = conversations.definition_for(builder.organization)  # What its next turn runs.
         draft = conversation.draft if holds(request, builder.organization_id, Role.EDITOR) else None
         choices = tools.choices_of(last) if last and last.status == RunStatus.SUCCEEDED else []
         return self._show(request, builder, conversation, draft, choices=choices)

@@ -43,7 +43,7 @@ def try_draft(draft: Draft | int, *, actor: Actor, records: int = RECORDS, input
                 runs.stop_run(draft.trial, actor=actor)
             stand_in = Agent.with_stand_ins.get_or_create(organization=organization, name=Agent.STAND_IN)[0]
             number = (stand_in.versions.aggregate(last=Max("number"))["last"] or 0) + 1
-            version = stand_in.versions.create(number=number, definition=draft.definition, **attribution(actor))
+            version = stand_in.versions.create(number=number, written=draft.definition, **attribution(actor))
             input = runs.check_input(input) or (draft.schedule or {}).get("input", "")
             options = {"sample": records, "afresh": True, "try": _options(draft)}
             run = draft.trial = runs.launch(stand_in, version, input, options, actor=actor, wait=False)

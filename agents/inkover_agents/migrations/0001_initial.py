@@ -67,8 +67,14 @@ class Migration(migrations.Migration):
                 ("at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
                 ("number", models.PositiveIntegerField()),
                 (
-                    "definition",
-                    inkover_agents.models.fields.VerbatimJSONField(help_text="As it was written, without defaults."),
+                    "written",
+                    inkover_agents.models.fields.VerbatimJSONField(
+                        help_text="The definition, without defaults. Empty after an erasure.", null=True
+                    ),
+                ),
+                (
+                    "redacted",
+                    inkover_agents.models.fields.VerbatimJSONField(help_text="What an erasure left of it.", null=True),
                 ),
                 (
                     "actor",

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db import models
 from simple_history.models import HistoricalRecords
 
@@ -59,14 +61,19 @@ class Agent(models.Model):
         return self.live
 
 
-@append_only()
+@append_only(erasable=["written"], mutable=["redacted"])
 class AgentVersion(Attributed):
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="versions", db_index=False)
     number = models.PositiveIntegerField()
-    definition = VerbatimJSONField(help_text="As it was written, without defaults.")
+    written = VerbatimJSONField(null=True, help_text="The definition, without defaults. Empty after an erasure.")
+    redacted = VerbatimJSONField(null=True, help_text="What an erasure left of it.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["agent", "number"], name="inkover_agent_version")]
 
     def __str__(self) -> str:
         return f"{self.definition['name']}, version {self.number}"
+
+    @property
+    def definition(self) -> Any:
+        return self.redacted if self.written is None else self.written

@@ -6,58 +6,57 @@ from typing import Any
 
 import orjson
 from django.core.exceptions import ValidationError
-from django.db.models import Q, QuerySet, TextField
+from django.db.models import QuerySet, TextField
 from django.db.models.functions import Cast
 
-from inkover_approvals.writing.paths import histories
+from inkover_approvals.erasing.trail import Trail
 from inkover_staging import alterations, sql
 from inkover_staging.columns import Column, Text
 from inkover_staging.datasets import BoundDataset
-from inkover_staging.models import LedgerEntry, Op, Proposal, Reading
-from inkover_staging.shapes import Shape
+from inkover_staging.models import Op, Proposal
 
 # Anything shorter turns up by chance.
 MIN_TEXT, MIN_NUMBER = 5, 7
 
-
-def proposals_of(dataset: BoundDataset, key: str) -> QuerySet[Proposal]:
-    return Proposal.objects.filter(Q(key=key) | Q(op=Op.CREATE, final=key), table=dataset.row.table_id)
+Held = dict[str, set[str]]  # By column.
 
 
-def history_rows(shape: Shape, key: str) -> Iterator[QuerySet[Any]]:
-    """What django-simple-history keeps of the record."""
-    same = {c.field.attname: c.decode(part) for c, part in zip(shape.key_columns, shape.key_parts(key), strict=True)}
-    return (history._base_manager.filter(**same) for _, history in histories(shape.meta.concrete_model))
+def held(trail: Trail) -> Held:
+    """Those that are worth searching for."""
+    found: Held = defaultdict(set)
+    for name, text in _cells(trail):
+        if text and (column := trail.dataset.shape.columns.get(name)) and not (column.related or column.field.choices):
+            found[name] |= {part for part in _parts(column, text) if _long_enough(part)}
+    return found
 
 
-def telling_and_shared(dataset: BoundDataset, key: str) -> tuple[set[str], set[str]]:
+def telling_and_shared(dataset: BoundDataset, key: str, held: Held) -> tuple[set[str], set[str]]:
     """A value that another record of the dataset has too, or may get, is that one's as well."""
-    held: dict[str, set[str]] = defaultdict(set)
-    for name, text in _cells(dataset, key):
-        if text and (column := dataset.shape.columns.get(name)) and not (column.related or column.field.choices):
-            held[name] |= {part for part in _parts(column, text) if _long_enough(part)}
     values = set().union(*held.values())
     others = Proposal.objects.filter(table=dataset.row.table_id, op=Op.UPDATE).exclude(key=key)
     shared: set[Any] = set(others.filter(sql.Among("value", values)).values_list("value", flat=True).distinct())
     rest = dataset.records().exclude(pk=dataset.shape.pk_of(key))
-    shared |= {value for name in held for value in held[name] if _held_by(rest, dataset.shape.columns[name], value)}
+    for name, some in held.items():
+        shared |= {value for value in some - shared if _held_by(rest, dataset.shape.columns[name], value)}
     return {value.strip() for value in values - shared}, shared
 
 
-def _cells(dataset: BoundDataset, key: str) -> Iterator[tuple[str, Text]]:
-    shape, table, altered = dataset.shape, dataset.row.table_id, alterations.of(dataset.row.table_id)
-    yield from shape.read([key]).get(key, {}).items()
-    for pk, writes in LedgerEntry.objects.filter(table=table, key=key).values_list("pk", "writes"):
+def _cells(trail: Trail) -> Iterator[tuple[str, Text]]:
+    shape, altered = trail.dataset.shape, alterations.of(trail.dataset.row.table_id)
+    yield from shape.read([trail.key]).get(trail.key, {}).items()
+    for pk, writes in trail.entries.values_list("pk", "writes"):
         for name, before, after, *_ in orjson.loads(altered.writes(pk, writes) or "[]"):
             yield from ((name, before), (name, after))
-    for cells in Reading.objects.filter(table=table, key=key).values_list("cells", flat=True).distinct():
+    for cells in trail.readings().values_list("cells", flat=True).distinct():
         yield from orjson.loads(cells).items()
-    for proposal in proposals_of(dataset, key):
+    for proposal in trail.proposals():
+        since = altered.since_proposal(proposal.pk)
         if proposal.op == Op.CREATE:
-            yield from orjson.loads(proposal.value or "{}").items()
-        for text in (proposal.value, proposal.seen, proposal.found, proposal.final) if proposal.op == Op.UPDATE else ():
-            yield altered.since_proposal(proposal.pk).cell(proposal.field, text)
-    for rows in history_rows(shape, key):
+            yield from since.row(orjson.loads(proposal.value or "{}")).items()
+        elif proposal.op == Op.UPDATE:
+            for text in (proposal.value, proposal.seen, proposal.found, proposal.final):
+                yield since.cell(proposal.field, text)
+    for rows in trail.history_rows():
         for row in rows.values().iterator():
             kept = (column for column in shape.columns.values() if column.field.attname in row)
             yield from ((column.name, column.encode(row[column.field.attname])) for column in kept)

@@ -1,8 +1,5 @@
 from argparse import ArgumentParser
-from contextlib import nullcontext
 from typing import Any
-
-from django.db import transaction
 
 from inkover_approvals.erase import Erasure, erase
 from inkover_staging.commands import ActingCommand
@@ -19,10 +16,8 @@ class Command(ActingCommand):
         super().add_arguments(parser)
 
     def handle(self, *args: Any, dataset: str, key: str, also: list[str], yes: bool, **options: Any) -> None:
-        with nullcontext() if yes else transaction.atomic():
-            erasure = erase(dataset, key, also=also, actor=self.actor(options), organization=options["organization"])
-            if not yes:
-                transaction.set_rollback(True)
+        actor, organization = self.actor(options), options["organization"]
+        erasure = erase(dataset, key, also=also, actor=actor, organization=organization, dry_run=not yes)
         self.stdout.write(f"{'Erased' if yes else 'Would erase'} {dataset} {key} from: {_listed(erasure.cleared)}.")
         self._warn(erasure)
         self.stdout.write("Live data is as it was." if yes else "Nothing was changed. Add --yes to erase it for good.")

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import secrets
 import tempfile
 import warnings
@@ -42,7 +43,25 @@ def url(name: str, *schemes: str) -> SplitResult | None:
     return parts
 
 
+def _host_project() -> Path | None:
+    """Another project's manage.py: here or above, or one folder below the root of this repository."""
+    for folder in (here := Path.cwd(), *here.parents):
+        is_root = (folder / ".git").exists()
+        for script in (folder / "manage.py", *(folder.glob("*/manage.py") if is_root else ())):
+            with suppress(OSError):
+                return None if re.search(rb"\binkover\.(cli|settings)\b", script.read_bytes()) else script
+        if is_root:
+            break
+    return None
+
+
 def home() -> Path:
+    unasked = not text("INKOVER_HOME") and text("DJANGO_SETTINGS_MODULE") == "inkover.settings"
+    if unasked and (script := _host_project()):
+        raise SystemExit(
+            f"This is a Django project, and `inkover` would not use its database. Run `python {script}` in its place. "
+            "For the standalone service, with a database of its own, set INKOVER_HOME to a folder."
+        )
     folder = Path(text("INKOVER_HOME", ".inkover")).expanduser().resolve()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -1,10 +1,13 @@
 import runpy
+import shutil
 import stat
+from pathlib import Path
 
 import pytest
 from django.core.management import call_command
 
 from inkover import settings as standalone
+from tests.workers import ROOT
 
 
 @pytest.fixture
@@ -24,6 +27,21 @@ def test_the_defaults_are_private(read_settings, tmp_path):
     assert stat.S_IMODE((tmp_path / "home/secret-key").stat().st_mode) == 0o600
     assert read_settings()["SECRET_KEY"] == first["SECRET_KEY"]
     assert read_settings(INKOVER_HOME=str(tmp_path / "other"))["SECRET_KEY"] != first["SECRET_KEY"]
+
+
+@pytest.mark.parametrize(("script", "here"), [("manage.py", "."), ("manage.py", "shop"), ("src/manage.py", ".")])
+def test_a_host_project_is_not_given_a_second_database(read_settings, tmp_path, monkeypatch, script, here):
+    for folder in (".git", "shop", "src"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / script).write_text('os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")')
+    monkeypatch.chdir(tmp_path / here)
+    with pytest.raises(SystemExit) as ended:
+        read_settings(INKOVER_HOME="", DJANGO_SETTINGS_MODULE="inkover.settings")
+    assert f"python {tmp_path / script}" in str(ended.value) and not Path(".inkover").exists()
+    assert read_settings(INKOVER_HOME="asked")["INKOVER_HOME"].name == "asked"
+
+    shutil.copy(ROOT / "manage.py", tmp_path / script)
+    assert read_settings(INKOVER_HOME="")["INKOVER_HOME"].name == ".inkover"
 
 
 def test_mail_comes_from_the_environment(read_settings):

@@ -27,6 +27,9 @@ logger = logging.getLogger(__name__)
 
 # Shared memory, since under the prefork pool only the parent process hears of the shutdown.
 _draining = mmap.mmap(-1, 1)
+# The leases that this process is renewing. SQLite hands out its lock in no order, so under load the sweeper may get it
+# three times while a renewal is still waiting.
+_kept_here: set[UUID | None] = set()
 
 
 def drain(on: bool = True) -> None:
@@ -89,9 +92,11 @@ def kept(run: Run, seconds: float, time_limit: float) -> Iterator[None]:
 
     if not connection.in_atomic_block:  # Otherwise no other connection can see the run, not even the sweeper's.
         threading.Thread(target=keep, name=f"inkover-lease-{run.pk}", daemon=True).start()
+    _kept_here.add(run.lease)
     try:
         yield
     finally:
+        _kept_here.discard(run.lease)
         done.set()
 
 
@@ -107,6 +112,8 @@ def sweep(seconds: float) -> None:
     for run in due.select_related("changeset").order_by("due_at")[:SWEEP_BATCH]:
         if run.changeset.closed_at:
             runs.finish(run, RunStatus.STOPPED, closed_reason(bool(run.changeset.rolled_back_at)))
+        elif run.status == RunStatus.RUNNING and run.lease in _kept_here:
+            continue
         elif run.status == RunStatus.RUNNING and run.missed >= CHANCES and _is_deadly(run):
             runs.finish(run, RunStatus.FAILED, f"Its worker died {run.crashes + 1} times.", lease=run.lease)
         else:

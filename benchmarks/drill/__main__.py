@@ -128,6 +128,8 @@ class Drill:
         for name, log in self.site.logs().items():
             banned = ["database is locked", "too many clients", "deadlock detected", KEY]
             yield from (f"{name} says {words!r}." for words in banned if words in log)
+        if self.site.embedded:  # Nothing fails there, so no run has a reason to.
+            yield from (f"Run {run.pk} resumed." for run in self.models.Run.objects.filter(crashes__gt=0))
         fine = (200, 202) if self.site.embedded else (200, 202, 503)
         if failed := {status: count for status, count in self.answers().items() if status not in fine}:
             yield f"Requests failed: {failed}"

@@ -139,7 +139,7 @@ def broker(request, tmp_path_factory):
     usual = {name: getattr(settings, name) for name in names}
     if on_redis:
         url, prefix = url or request.getfixturevalue("own_redis_url"), f"inkover-test-{uuid.uuid4().hex}:"
-        ours = dict(zip(names, (url, "inkover.redis_broker:Transport", {"global_keyprefix": prefix}), strict=True))
+        ours = dict(zip(names, (url, None, {"global_keyprefix": prefix}), strict=True))
     else:
         ours = usual | {"CELERY_BROKER_TRANSPORT_OPTIONS": {"folder": str(tmp_path_factory.mktemp("broker"))}}
     _publish_to(ours)

@@ -98,7 +98,6 @@ CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any]
 if REDIS_URL := environment.redis_url():
     _timeouts = {"socket_timeout": 10, "socket_connect_timeout": 5}
     CELERY_BROKER_URL = REDIS_URL
-    CELERY_BROKER_TRANSPORT = "inkover.redis_broker:Transport"
     CELERY_BROKER_TRANSPORT_OPTIONS = {"global_keyprefix": "inkover:", **_timeouts}
     if REDIS_URL.startswith("rediss:") and "ssl_" not in REDIS_URL:  # Celery's own default trusts any certificate.
         CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": "required", "ssl_check_hostname": True}

@@ -19,6 +19,7 @@ class StagingConfig(installation.InkoverConfig):
         from inkover_staging.tables import jobs  # noqa: F401
         from inkover_staging.webhooks import messages, sending  # noqa: F401  So do they.
 
+        installation.mend_redis_transport()
         checks.register(system_checks.check_databases)
         for check in (installation.check_pages, installation.check_celery, installation.check_policy):
             checks.register(check)

@@ -10,6 +10,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.template import TemplateDoesNotExist, loader
 from django.urls import NoReverseMatch, reverse
 from django.utils.module_loading import import_string
+from kombu.transport import TRANSPORT_ALIASES
 
 from inkover_staging.tasks import TICK_SECONDS, tick
 
@@ -31,6 +32,13 @@ class InkoverConfig(AppConfig):
         super().import_models()
         for model in self.models.values():  # django-simple-history names a module from which `shell` cannot import it.
             model.__module__ = getattr(model, "instance_type", model).__module__
+
+
+def mend_redis_transport() -> None:
+    """Make `redis://` mean the transport that outlives a restart of Redis, unless the project has put its own there."""
+    for scheme in ("redis", "rediss"):
+        if TRANSPORT_ALIASES[scheme] == "kombu.transport.redis:Transport":
+            TRANSPORT_ALIASES[scheme] = "inkover_staging.redis_broker:Transport"
 
 
 def _is_mounted(name: str) -> bool:

@@ -82,7 +82,7 @@ def test_a_worker_with_waiting_messages_gets_over_the_loss_of_redis(tmp_path):
     command = [needs.program("redis-server"), "--bind", "127.0.0.1", "--port", str(port := free_port()), "--save", ""]
     server = Process(command, tmp_path / "log", cwd=tmp_path).wait_until_it_prints("Ready to accept")
     try:
-        broker = Connection(f"redis://127.0.0.1:{port}/0", transport="inkover.redis_broker:Transport")
+        broker = Connection(f"redis://127.0.0.1:{port}/0")
         Consumer(broker, [Queue("control", Exchange("control", "fanout"), auto_delete=True)]).consume()
         (queue := broker.SimpleQueue("runs")).put("A run")
         message = queue.get(timeout=30)
@@ -93,6 +93,17 @@ def test_a_worker_with_waiting_messages_gets_over_the_loss_of_redis(tmp_path):
     ignore_errors(broker, broker.close)
     message.ack()  # Its turn has come.
     assert message.acknowledged and not broker.connected
+
+
+def test_a_run_whose_renewal_is_late_is_not_taken_from_its_own_process(define, editor):
+    run = api.start_run(define(), actor=editor)
+    leases.claim(run.pk, -1)
+    Run.objects.update(missed=leases.CHANCES)
+    with leases.kept(Run.objects.get(), seconds=900, time_limit=900):
+        leases.sweep(15)
+        assert Run.objects.get().status == "running"
+    leases.sweep(15)
+    assert Run.objects.get().status == "queued"
 
 
 @pytest.mark.parametrize(("got_further", "then"), [(True, ("queued", 1)), (False, ("failed", 4))])

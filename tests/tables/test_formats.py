@@ -106,8 +106,18 @@ def test_typed_values_are_native_where_a_sheet_holds_them_exactly(load, export_b
     assert load(content, name="again", types=types) == records
 
 
-def test_text_too_long_for_a_cell_is_refused_and_not_cut(load, export_book):
-    load("a\n" + "x" * 40_000)
+def test_shared_text_in_several_styles_and_gaps_between_cells_read_as_shown(load):
+    with xlsxwriter.Workbook(out := io.BytesIO()) as made:
+        sheet = made.add_worksheet()
+        sheet.write_row(0, 0, ["a", "b", "c"])
+        sheet.write_rich_string("A2", "Green ", made.add_format({"bold": True}), "tea")
+        sheet.write_string("C2", "_x000D_ is \r")
+    assert load(out.getvalue()) == [{"a": "Green tea", "b": "", "c": "_x000D_ is \r"}]
+
+
+@pytest.mark.parametrize("value", ["x" * 40_000, "\U0001f375" * 20_000], ids=["letters", "emoji"])
+def test_text_too_long_for_a_cell_is_refused_and_not_cut(load, export_book, value):
+    load(f"a\n{value}")
     with pytest.raises(errors.LimitReached, match="Record 1 has over 32,767 characters in 'a'"):
         export_book()
 

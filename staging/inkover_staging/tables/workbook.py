@@ -1,29 +1,25 @@
-"""Reading one sheet of an XLSX file, with each cell as the text that a person would type for it."""
+"""Reading one sheet of an XLSX file: which sheet, and where its header and records are."""
 
-import datetime
 import re
 import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from decimal import Decimal
 from itertools import chain, islice
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from inkover_staging import sql
 from inkover_staging.errors import InkoverError, InvalidInput, LimitReached
 from inkover_staging.tables import layout
-from inkover_staging.tables.sheet import Batch, Numeral, Sheet, column_names, shorten
+from inkover_staging.tables.sheet import Batch, Sheet, column_names, shorten
+
+if TYPE_CHECKING:
+    from inkover_staging.tables.workbook_cells import Book
 
 MAX_ROWS = 1_048_576  # Excel's own.
 MAX_UNPACKED = 4_000_000_000
 MAX_HELD = 500_000_000  # All but the sheets themselves is held in memory.
 TEXT_FORMAT = "@"
-
-_ESCAPE = re.compile("_x(00[01][0-9A-F]|005F|FFF[EF])_", re.IGNORECASE)
-_DIGITS_FORMAT = re.compile(r"0[-0 /]*0\Z")
-_DECIMALS_FORMAT = re.compile(r"(?:#,##)?0\.(0+)(?![0#%E])")
-_NEVER_CALCULATED = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
 
 warnings.filterwarnings("ignore", module=r"openpyxl\.")  # They are about styles and extensions, which we do not read.
 
@@ -39,14 +35,12 @@ class SheetInDoubt(InvalidInput):
 
 
 def read_workbook(file: IO[bytes], *, sheet: str | None = None, header_line: int | None = None) -> Sheet:
-    import openpyxl  # Slow to load, and seldom needed.
+    from inkover_staging.tables.workbook_cells import Book  # openpyxl is slow to load, and seldom needed.
 
     with _readable():
         _check_size(file)
-        pages = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False).worksheets
-        page = _choose(pages, sheet)
-        _check_formulas(page)
-    rows = _rows(page)
+        page = _choose(book := Book(file), sheet)
+    rows = _rows(book, page)
     first = list(islice(rows, (header_line or 1) + layout.SAMPLE_ROWS))
     if not (filled := [(line, cells) for line, cells, _ in first if line >= (header_line or 1) and _holds(cells)]):
         raise InvalidInput(f"The sheet {shorten(page.title)} has nothing from row {header_line or 1} on.")
@@ -56,7 +50,7 @@ def read_workbook(file: IO[bytes], *, sheet: str | None = None, header_line: int
     names = column_names(dict(filled)[line][margin:], line, notes)
     records = _records((row for row in chain(first, rows) if row[0] > line), margin, len(names))
     batches = (Batch([row for _, row in part], [n for n, _ in part]) for part in sql.batched(records, 500))
-    return Sheet(names, batches, notes, is_slow=True, sheets=[page.title for page in pages], title=page.title)
+    return Sheet(names, batches, notes, is_slow=True, sheets=[page.title for page in book.pages], title=page.title)
 
 
 @contextmanager
@@ -80,46 +74,37 @@ def _check_size(file: IO[bytes]) -> None:
         )
 
 
-def _choose(pages: list[Any], wanted: str | None) -> Any:
-    for page in pages:
-        page.reset_dimensions()  # Some programs state them wrongly, and the reader would stop there.
+def _choose(book: "Book", wanted: str | None) -> Any:
+    pages = book.pages
     if wanted is not None:
         if found := [page for page in pages if page.title.strip().casefold() == wanted.strip().casefold()]:
             return found[0]
         raise SheetInDoubt(f"The file has no sheet {shorten(wanted)}.", [page.title for page in pages])
-    filled = [page for page in pages if page.sheet_state == "visible" and any(_holds(row[1]) for row in _rows(page))]
+    filled = [page for page in pages if page.sheet_state == "visible" and _is_filled(book, page)]
     if len(filled) > 1:
         raise SheetInDoubt("The file has several sheets.", [page.title for page in filled])
     return (filled or pages)[0]
 
 
-def _check_formulas(page: Any) -> None:
-    """A formula that a script wrote has no result yet, and the parser would give an empty cell for it."""
-    with page._get_source() as source:
-        rest = b""
-        while data := source.read(1 << 20):
-            if b"<f" in (data := rest + data) and (found := _NEVER_CALCULATED.search(data)):
-                raise InvalidInput(
-                    f"Cell {found[1].decode()} has a formula that was never calculated. Open the file in a "
-                    "spreadsheet and save it again."
-                )
-            rest = data[-20_000:]
+def _is_filled(book: "Book", page: Any) -> bool:
+    try:
+        return any(filled for _, _, filled in _rows(book, page))
+    except InvalidInput:  # That is said if this sheet is the one chosen.
+        return True
 
 
 def _holds(cells: list[str]) -> bool:
     return bool("".join(cells).strip())
 
 
-def _rows(page: Any) -> Iterator[tuple[int, list[str], bool]]:
+def _rows(book: "Book", page: Any) -> Iterator[tuple[int, list[str], bool]]:
     """Those that are not empty: each with its number, and whether it holds anything or spells a blank record."""
     with _readable():
-        for line, cells in enumerate(page.iter_rows(), 1):
+        for line, texts, first_format in book.rows(page):
             if line > MAX_ROWS:
                 raise LimitReached(f"The sheet has more than the limit of {MAX_ROWS:,} rows.")
-            if _holds(texts := [_text(cell) for cell in cells]):
-                yield line, texts, True
-            elif cells and isinstance(cells[0].value, str) and cells[0].number_format == TEXT_FORMAT:
-                yield line, texts, False
+            if (filled := _holds(texts)) or first_format == TEXT_FORMAT:
+                yield line, texts, filled
 
 
 def _records(rows: Iterator[tuple[int, list[str], bool]], margin: int, width: int) -> Iterator[tuple[int, list[str]]]:
@@ -131,36 +116,3 @@ def _records(rows: Iterator[tuple[int, list[str], bool]], margin: int, width: in
             )
         row = cells[margin : margin + width]
         yield line, row + [""] * (width - len(row))
-
-
-def _text(cell: Any) -> str:
-    match value := cell.value:
-        case None:
-            return ""
-        case str() if "_x" in value:
-            return _ESCAPE.sub(lambda code: chr(int(code[1], 16)) if code[1] != "0000" else code[0], value)
-        case str():
-            return value
-        case bool():
-            return "TRUE" if value else "FALSE"
-        case int() | float():
-            return Numeral(text) if "." in (text := _number(value, cell.number_format)) else text
-        case datetime.datetime() if value.time() == datetime.time() and "h" not in cell.number_format.lower():
-            return value.date().isoformat()
-        case datetime.timedelta():
-            minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
-            return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-    return str(value)
-
-
-def _number(value: float, shown_as: str) -> str:
-    """All the digits that a spreadsheet keeps, with the zeros that the cell's format adds before or after them."""
-    text = str(value) if isinstance(value, int) else f"{Decimal(f'{value:.15g}'):f}"
-    if text.isdigit() and _DIGITS_FORMAT.match(pattern := re.sub(r'[\\"]', "", shown_as)):
-        places = pattern.count("0")
-        digits = text.zfill(places)
-        return digits[:-places] + pattern.replace("0", "{}").format(*digits[-places:])
-    if decimals := _DECIMALS_FORMAT.match(shown_as):
-        whole, _, fraction = text.partition(".")
-        return f"{whole}.{fraction.ljust(len(decimals[1]), '0')}"
-    return text

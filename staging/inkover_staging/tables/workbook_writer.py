@@ -12,7 +12,7 @@ from inkover_staging.datasets import BoundDataset
 from inkover_staging.errors import LimitReached
 from inkover_staging.tables.workbook import MAX_ROWS, TEXT_FORMAT
 
-MAX_CELL_LENGTH = 32_767
+MAX_CELL_LENGTH = 32_767  # In UTF-16, where an emoji counts twice.
 
 
 def write_workbook(
@@ -56,7 +56,7 @@ class _Writer:
                 self._string(place, text, self.text)
 
     def _string(self, place: int, text: str, style: Any) -> None:
-        if len(text) > MAX_CELL_LENGTH:
+        if len(text) > MAX_CELL_LENGTH // 2 and len(text.encode("utf-16-le")) // 2 > MAX_CELL_LENGTH:
             raise LimitReached(
                 f"Record {self.line:,} has over {MAX_CELL_LENGTH:,} characters in {self.names[place]!r}, which is more "
                 "than a sheet's cell holds. Export this dataset as CSV."

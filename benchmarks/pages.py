@@ -25,7 +25,7 @@ from inkover_agents import runs
 from inkover_agents.models import Run, Step
 from inkover_approvals import jobs
 from inkover_approvals.desk import groups
-from inkover_staging import changesets, datasets, sql, statuses
+from inkover_staging import changesets, datasets, sql, statuses, unapplied
 from inkover_staging.models import Changeset, Proposal
 
 QUEUE = "/admin/inkover_approvals/queue/"
@@ -62,6 +62,7 @@ def grow(run, dataset, first, last):
             f"INSERT INTO {Step._meta.db_table} (run_id, number, at, agent_name, kind, label, tokens) "
             f"SELECT {run.pk}, n / 20, now(), 'tidy', 'model', 'Asked the model', 900 {series} WHERE n % 20 = 0"
         )
+    unapplied.enter(run.changeset_id, dataset.table_id, [str(n) for n in range(first, last + 1)])
     statuses.count({(run.changeset_id, dataset.pk, name, "pending"): size for name in FIELDS})
     Changeset.objects.filter(pk=run.changeset_id).update(size=last * len(FIELDS))
     Run.objects.filter(pk=run.pk).update(logged=last // 20)

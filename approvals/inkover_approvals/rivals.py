@@ -25,11 +25,10 @@ def datasets_with_open(act: Act, table_id: int, *, besides: int | None = None) -
     return list(on_table.filter(pk__in=tallies.values("dataset_number")))
 
 
-def open_on(datasets: Sequence[Dataset], keys: Iterable[str], condition: str = "TRUE") -> list[Any]:
+def open_on(datasets: Sequence[Dataset], keys: Iterable[str], condition: str = "TRUE", besides: int = 0) -> list[Any]:
     within = f"dataset_id IN ({', '.join(str(dataset.pk) for dataset in datasets)}) AND {condition}"
-    return unapplied(
-        datasets[0].table_id, keys, "id, key, op, field, value, status, tick, dataset_id, changeset_id", within
-    )
+    columns = "id, key, op, field, value, status, tick, dataset_id, changeset_id"
+    return unapplied(datasets[0].table_id, keys, columns, within, besides=besides)
 
 
 def supersede(
@@ -42,8 +41,7 @@ def supersede(
     only_equal: bool = False,
 ) -> None:
     """Settle other changesets' proposals for the same things. What came after `shown_until` was not seen, and stays."""
-    others = f"changeset_id <> {changeset_id} AND status <> 'rejected'"
-    found = open_on(datasets, {one[1] for one in decided}, others)
+    found = open_on(datasets, {one[1] for one in decided}, "status <> 'rejected'", besides=changeset_id)
     contested = {row[1] for row in found}
     winners = {one[1:4]: (one[0], one[4]) for one in decided if one[1] in contested}
     beaten, unseen = [], set()

@@ -25,7 +25,7 @@ class StagingConfig(installation.InkoverConfig):
             checks.register(check)
         post_migrate.connect(_create_default_organization, sender=self)
         post_migrate.connect(encryption.encrypt_anew, sender=self)
-        post_migrate.connect(statuses.leave_room, sender=self)
+        post_migrate.connect(statuses.tune, sender=self)
         post_migrate.connect(index.install, sender=self)
         connection_created.connect(fence.watch)
         for connection in connections.all(initialized_only=True):

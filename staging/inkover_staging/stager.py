@@ -14,7 +14,7 @@ from inkover_staging.duplicates import Twins
 from inkover_staging.models import Changeset, Proposal
 from inkover_staging.reach import Reach, reaches
 from inkover_staging.shapes import Row, shape_of
-from inkover_staging.unapplied import unapplied
+from inkover_staging.unapplied import enter, unapplied
 
 COLUMNS = (
     *("status", "value", "field", "key", "op", "seen", "note"),
@@ -136,6 +136,8 @@ class Stager:
     def save(self) -> None:
         statuses.move(self.superseded, "superseded", decided_by=None)
         sql.insert(Proposal, COLUMNS, self.rows)
+        keys = list({row[3]: None for row in self.rows if row[0] != "superseded"})
+        enter(self.changeset.pk, self.dataset.row.table_id, keys)
         self.twins.save()
         tally = Counter([(row[2], row[0]) for row in self.rows])
         statuses.count(

@@ -12,6 +12,7 @@ from inkover_approvals.applying.judging import Terms
 from inkover_approvals.selection import Open, Part, bind
 from inkover_approvals.writing.author import writing_as
 from inkover_approvals.writing.obstacles import unique_columns
+from inkover_staging import unapplied
 from inkover_staging.models import Dataset, Status
 
 # How to try some work, how to report it if it never goes through, and the work.
@@ -38,6 +39,7 @@ def apply_part(act: Act, part: Part, terms: Terms) -> None:
             (partial(updates.apply_afresh, s), partial(updates.give_up, s), _plain_values(s, part)) for s in shares
         ]
         _work_off([*piles[::2], *tangled, *piles[1::2]])
+    unapplied.tidy(part.changeset.pk, None if part.keys is None else set().union(*part.keys.values()))
     waiting = actions.among(part.changeset, part.proposals(), Status.PENDING)
     actions.send(act, [action for action in waiting if terms.token is None or action.tick <= terms.token])
 

@@ -8,8 +8,6 @@ from html import escape
 from itertools import pairwise
 from typing import Any
 
-from django.db.models import BooleanField
-from django.db.models.expressions import RawSQL
 from django.urls import NoReverseMatch, reverse
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import mark_safe
@@ -20,11 +18,11 @@ from inkover_approvals.desk.groups import Group
 from inkover_approvals.desk.names import Names, changeset_label, is_whole, title_column
 from inkover_approvals.desk.scope import NUMBER, SHOWN, Scope
 from inkover_approvals.desk.sources import Sources, fields_of
+from inkover_staging import unapplied
 from inkover_staging.changes import NEW
 from inkover_staging.columns import Column, Text
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.models import OPEN, Changeset, Decision, Op, Proposal, Status
-from inkover_staging.models.changesets import UNAPPLIED_SQL
 from inkover_staging.reach import Reach, reaches
 from inkover_staging.shapes import Row
 
@@ -136,8 +134,8 @@ class Listing:
 
     def _read_rivals(self, dataset: BoundDataset, proposals: list[Proposal]) -> None:
         if self.scope.status in OPEN:
-            found = Proposal.objects.filter(RawSQL(UNAPPLIED_SQL, [], BooleanField()), table=dataset.row.table_id)
-            found = found.filter(key__in={p.key for p in proposals}, status__in={*SHOWN, self.scope.status})
+            found = unapplied.on_table(dataset.row.table_id, {p.key for p in proposals})
+            found = found.filter(status__in={*SHOWN, self.scope.status})
             for rival in found.filter(dataset__in=self.scope.names, tick__lte=self.scope.token):
                 self.open[_slot(rival)].append(rival)
 

@@ -4,13 +4,13 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 import orjson
-from django.db.models import Q
+from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Length
 
 from inkover_approvals.desk.scope import Bucket, Scope
-from inkover_staging import sql
+from inkover_staging import sql, unapplied
 from inkover_staging.errors import InvalidInput
-from inkover_staging.models import OPEN, Proposal
+from inkover_staging.models import OPEN, UNAPPLIED, Proposal
 
 RECORDS = 25
 # Up to this many proposals are sorted, so that record 2 comes before record 10. More come in their index's order.
@@ -46,6 +46,18 @@ def _sections(scope: Scope) -> list[tuple[tuple[int, int], list[Bucket]]]:
     return sorted(sections.items())
 
 
+def _keyed(scope: Scope, buckets: list[Bucket], proposals: QuerySet[Proposal]) -> QuerySet[Any]:
+    """Something with the proposals' keys, and with an index that has them in order."""
+    table, theirs = scope.tables.get(buckets[0].dataset), {bucket.changeset for bucket in buckets}
+    if scope.status not in UNAPPLIED or table is None or scope.few_keys is not None or "key" in scope.filters:
+        return proposals
+    # Each leaves the planner only the index that is in order, whatever it believes about a changeset that is new.
+    records = unapplied.records_with(proposals)
+    if len(theirs) == 1:
+        return records.filter(changeset__in=theirs)
+    return records.alias(unindexed=F("changeset") + 0).filter(table=table, unindexed__in=theirs)
+
+
 def _by_record(scope: Scope) -> Page:
     *start, last, by_length = cursor(scope, int, int, str, bool) or (
         "",
@@ -56,7 +68,8 @@ def _by_record(scope: Scope) -> Page:
     room = RECORDS
     sections = [(place, buckets) for place, buckets in _sections(scope) if list(place) >= start]
     for place, buckets in sections:
-        proposals = rest = scope.proposals(buckets).alias(length=Length("key"))
+        proposals = scope.proposals(buckets)
+        rest = _keyed(scope, buckets, proposals).alias(length=Length("key"))
         if list(place) == start:
             later = Q(key__gt=last)
             rest = rest.filter(Q(length__gt=len(last)) | Q(later, length=len(last)) if by_length else later)

@@ -7,21 +7,20 @@ from typing import Any, NamedTuple
 
 from django import forms
 from django.db.models import BooleanField, Case, Exists, FloatField, Func, OuterRef, Q, QuerySet, Value, When
-from django.db.models.expressions import RawSQL
 from django.db.models.functions import Abs, Cast, Coalesce, Greatest
 from django.db.models.lookups import GreaterThan
 
 from inkover_approvals.desk.names import title_column
 from inkover_approvals.models import SpotCheck
 from inkover_approvals.selection import bind
-from inkover_staging import changesets, sql
+from inkover_staging import changesets, sql, unapplied
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.errors import InvalidInput, NotFound
-from inkover_staging.models import OPEN, Op, Organization, Proposal, Status, Tally
-from inkover_staging.models.changesets import UNAPPLIED_SQL
+from inkover_staging.models import OPEN, UNAPPLIED, Op, Organization, Proposal, Status, Tally, UnappliedRecord
 
 NUMBER = r"^-?[0-9]{1,30}(\.[0-9]{1,30})?(e[-+]?[0-9]{1,2})?$"
 LARGEST_ID = 2**63 - 1
+FEW = 5000
 CONFIDENCE = {
     "low": ("Under 50%", Q(confidence__lt=0.5)),
     "unsure": ("Under 90%", Q(confidence__lt=0.9)),
@@ -154,13 +153,24 @@ class Scope:
         """All that match, or their share in some of the buckets."""
         buckets = self.buckets if buckets is None else buckets
         found = Proposal.objects.filter(self._conditions, status=self.status, tick__lte=self.token)
-        if self.status in (*OPEN, Status.REJECTED):
-            found = found.filter(RawSQL(UNAPPLIED_SQL, [], BooleanField()))
         ids, datasets = {bucket.changeset for bucket in buckets}, {bucket.dataset for bucket in buckets}
         found = found.filter(sql.Among("changeset", ids) if len(ids) > 1 else Q(changeset__in=ids))
         if datasets == {0}:
             return found.filter(table=None)
-        return found if 0 in datasets else found.filter(dataset__in=datasets, table__in=map(self.tables.get, datasets))
+        if 0 in datasets:
+            return found
+        if self.few_keys is not None:
+            found = found.filter(sql.Among("key", self.few_keys))
+        return found.filter(dataset__in=datasets, table__in=map(self.tables.get, datasets))
+
+    @cached_property
+    def few_keys(self) -> list[str] | None:
+        """Where little is left of long changesets, the keys of that. They spare a walk through all that is decided."""
+        sizes = {bucket.changeset: bucket.size for bucket in self.buckets}
+        if self.status not in UNAPPLIED or "key" in self.filters or not self.tallied() <= FEW < sum(sizes.values()):
+            return None
+        keys = UnappliedRecord.objects.filter(sql.Among("changeset", sizes)).values_list("key", flat=True)[: FEW + 1]
+        return list(keys) if len(keys) <= FEW else None
 
     @cached_property
     def _conditions(self) -> Q:
@@ -224,10 +234,11 @@ class Scope:
                 runs[self.tables.get(bucket.dataset), bucket.field].add(bucket.changeset)
         if not (fields := {field for (_, field), ids in runs.items() if len(ids) > 1}):
             return Q(pk__in=[])
-        others = Proposal.objects.filter(RawSQL(UNAPPLIED_SQL, [], BooleanField()), status__in=SHOWN)
-        rivals = others.filter(table=OuterRef("table"), key=OuterRef("key"), field=OuterRef("field"))
-        rivals = rivals.filter(Differs("value", OuterRef("value")), dataset__in=self.names, tick__lte=self.token)
-        return Q(Exists(rivals), field__in=fields)
+        field, value = OuterRef(OuterRef("field")), OuterRef(OuterRef("value"))
+        rivals = Proposal.objects.filter(Differs("value", value), field=field, status__in=SHOWN)
+        records = unapplied.records_with(rivals.filter(dataset__in=self.names, tick__lte=self.token))
+        others = records.filter(table=OuterRef("table"), key=OuterRef("key")).exclude(changeset=OuterRef("changeset"))
+        return Q(Exists(others), field__in=fields)
 
 
 class Differs(Func):

@@ -804,6 +804,38 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
+            name="UnappliedRecord",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "table", "key", "changeset", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("key", inkover_staging.models.fields.KeyField()),
+                (
+                    "changeset",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="inkover_staging.changeset",
+                    ),
+                ),
+                (
+                    "table",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="inkover_staging.table",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Webhook",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -995,9 +1027,7 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="proposal",
             index=models.Index(
-                condition=models.Q(("status__in", ["pending", "stale", "overruled", "rejected"])),
-                fields=["table", "key"],
-                name="inkover_proposal_unapplied",
+                condition=models.Q(("table__isnull", True)), fields=["key"], name="inkover_proposal_action"
             ),
         ),
         migrations.AddIndex(
@@ -1009,7 +1039,7 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="proposal",
             index=models.Index(
-                condition=models.Q(("note__isnull", False), ("op", "create"), ("status", "rolled_back")),
+                condition=models.Q(("note__isnull", False), ("op", "create")),
                 fields=["table"],
                 name="inkover_proposal_left_behind",
             ),
@@ -1041,6 +1071,10 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(
                 fields=("changeset", "dataset_number", "field", "status"), name="inkover_one_tally"
             ),
+        ),
+        migrations.AddIndex(
+            model_name="unappliedrecord",
+            index=models.Index(fields=["changeset", "key"], name="inkover_unapplied_changeset"),
         ),
         migrations.AddIndex(
             model_name="webhookmessage",

@@ -1,4 +1,14 @@
-from inkover_staging.models.changesets import OPEN, Changeset, Op, Proposal, Reading, Status, Tally
+from inkover_staging.models.changesets import (
+    OPEN,
+    UNAPPLIED,
+    Changeset,
+    Op,
+    Proposal,
+    Reading,
+    Status,
+    Tally,
+    UnappliedRecord,
+)
 from inkover_staging.models.datasets import Dataset, Table
 from inkover_staging.models.documents import Document, DocumentFile, DocumentPage, Identity
 from inkover_staging.models.jobs import Job, JobChunk
@@ -11,6 +21,7 @@ from inkover_staging.models.webhooks import Webhook, WebhookMessage
 
 __all__ = [
     "OPEN",
+    "UNAPPLIED",
     "Changeset",
     "Dataset",
     "Decision",
@@ -34,6 +45,7 @@ __all__ = [
     "Table",
     "Tally",
     "Token",
+    "UnappliedRecord",
     "Verb",
     "Webhook",
     "WebhookMessage",

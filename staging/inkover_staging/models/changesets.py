@@ -29,8 +29,8 @@ class Status(models.TextChoices):
 
 # What a person can still decide.
 OPEN = ("pending", "stale", "overruled")
-# SQLite uses a partial index only for a query that repeats its condition to the letter.
-UNAPPLIED_SQL = "status IN ('pending', 'stale', 'overruled', 'rejected')"
+# What bears on anything new.
+UNAPPLIED = (*OPEN, "rejected")
 
 
 class Changeset(Attributed):
@@ -94,24 +94,30 @@ class Proposal(models.Model):
     note = models.TextField(null=True, help_text="Why it is stale, blocked or rejected.")
 
     class Meta:
-        # Approving rewrites a row, and with it each index that still covers it. Hence the conditions.
+        # None of these may mention what an approval or a rollback changes: see `inkover_staging.unapplied`.
         indexes = [
             models.Index(fields=["changeset", "table", "key"], name="inkover_proposal_record"),
-            models.Index(
-                fields=["table", "key"],
-                condition=Q(status__in=[*OPEN, "rejected"]),
-                name="inkover_proposal_unapplied",
-            ),
+            models.Index(fields=["key"], condition=Q(table__isnull=True), name="inkover_proposal_action"),
             models.Index(fields=["decided_by"], condition=Q(decided_by__isnull=False), name="inkover_proposal_rival"),
             models.Index(
-                fields=["table"],
-                condition=Q(op="create", status="rolled_back", note__isnull=False),
-                name="inkover_proposal_left_behind",
+                fields=["table"], condition=Q(op="create", note__isnull=False), name="inkover_proposal_left_behind"
             ),
         ]
 
     def __str__(self) -> str:
         return f"{self.op} {self.key} {self.field}".rstrip()
+
+
+class UnappliedRecord(models.Model):
+    """A record on which a changeset has a proposal that is open or rejected."""
+
+    pk = models.CompositePrimaryKey("table", "key", "changeset")
+    table = models.ForeignKey(Table, related_name="+", **UNCHECKED)
+    key = KeyField()
+    changeset = models.ForeignKey(Changeset, related_name="+", **UNCHECKED)
+
+    class Meta:
+        indexes = [models.Index(fields=["changeset", "key"], name="inkover_unapplied_changeset")]
 
 
 class Tally(models.Model):

@@ -7,10 +7,10 @@ import orjson
 from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet
 
-from inkover_staging import alterations, sql, statuses
+from inkover_staging import alterations, sql, statuses, unapplied
 from inkover_staging.alterations import Since
 from inkover_staging.changes import explain, sorted_json
-from inkover_staging.models import Op, Proposal, Status
+from inkover_staging.models import UNAPPLIED, Op, Proposal, Status
 
 
 def carry_over(table_id: int, proposals: QuerySet[Proposal]) -> dict[Proposal, str]:
@@ -57,6 +57,7 @@ def _replace(copies: dict[int, Proposal]) -> None:
     note = "Its column was renamed or retyped, and a copy took its place."
     statuses.move(list(copies), Status.SUPERSEDED, decision=None, decided_by=None, note=note)
     Proposal.objects.bulk_create(copies.values())
+    unapplied.enter_all(Proposal.objects.filter(sql.Among("id", [p.pk for p in copies.values()]), status__in=UNAPPLIED))
     statuses.count(Counter((p.changeset_id, p.dataset_id or 0, p.field, p.status) for p in copies.values()))
     beaten = Proposal.objects.filter(sql.Among("decided_by", copies), decided_by__isnull=False)
     links = [(copies[by].pk, pk) for pk, by in beaten.values_list("pk", "decided_by") if by]

@@ -39,15 +39,17 @@ class Act:
     organization: Organization
     decision: Decision
     actor: Actor
-    ledger: Appender
     progress: Progress | None
     receipt: Receipt = field(default_factory=Receipt)
     done: int = 0
     # Set by work that leaves a trace. A decision without any is not kept.
     happened: bool = False
+    backlog: sql.Backlog = field(default_factory=sql.Backlog)
+
+    def __post_init__(self) -> None:
+        self.ledger = Appender(self.decision.pk, self.backlog)
 
     def advance(self, values: int) -> None:
-        self.ledger.flush()
         garbage.sweep()
         self.done += values
         if self.progress:
@@ -81,7 +83,7 @@ def decide(
                     reason=reason,
                     **attribution(actor),
                 )
-                act = Act(organization, decision, actor, Appender(decision.pk), progress)
+                act = Act(organization, decision, actor, progress)
                 _perform(act, work, wait_ms=min(50 << attempt, 800))
             break
         except IntegrityError as error:  # A deferred constraint, at commit.
@@ -102,7 +104,7 @@ def _perform(act: Act, work: Callable[[Act], None], wait_ms: int) -> None:
     previous = _configure(f"{wait_ms}ms", "off")
     with writing_as(act.actor, act.decision), garbage.deferred():
         work(act)
-        act.ledger.flush()
+        act.backlog.catch_up()
     _configure(*previous)
     if not act.happened:
         transaction.set_rollback(True)

@@ -5,11 +5,12 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
-from inkover_approvals import edits, rivals
+from inkover_approvals import edits
 from inkover_approvals.acts import Act, decide
 from inkover_approvals.applying.updates import write_derived
 from inkover_approvals.cells import Draft
 from inkover_approvals.receipts import Receipt
+from inkover_approvals.rivals import Rivals
 from inkover_approvals.writing import obstacles, writer
 from inkover_approvals.writing.steps import Step
 from inkover_audit.log import Actor
@@ -53,7 +54,7 @@ def edit(
         write_derived(draft, step.before or {}, step.after or {}, typed)
         act.ledger.add(shape, key, draft)
         edits.turn_stale(bound.row.table_id, key, {name: written[name] for name in step.values}, act.decision)
-        rivals.resettle(act, rivals.datasets_with_open(act, bound.row.table_id), [key])
+        Rivals(act, bound.row.table_id).resettle([key])
         act.receipt.applied.add([(0, bound.name, key, name, row[name], written[name]) for name in typed])
         act.happened = bool(typed)
 
@@ -88,7 +89,8 @@ def release(
                         draft.release(name, live, mark[2])
                 act.receipt.released += len(draft.writes)
                 act.ledger.add(shape, key, draft)
-            rivals.resettle(act, rivals.datasets_with_open(act, bound.row.table_id), rows)
+            Rivals(act, bound.row.table_id).resettle(rows)
+            act.backlog.catch_up()
         act.happened = bool(act.receipt.released)
 
     return decide(Verb.RELEASE, work, actor=actor, organization=bound.organization)

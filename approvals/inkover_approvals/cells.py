@@ -122,7 +122,7 @@ class Draft:
 
     def lift(self, name: str, cell: Cell, by: int, numbers: list[int], *, leave: bool = False) -> Write:
         """Make these the writes that `by` has taken back. Returns the top one, which goes live unless `leave`."""
-        for number in (*numbers, *cell.lifted.get(by, ())):
+        for number in numbers + cell.lifted[by] if by in cell.lifted else numbers:
             if abs(number) < self.floor:
                 self.floor = abs(number)
         cell.lifted[by] = numbers

@@ -22,7 +22,7 @@ from inkover_approvals.cells import Draft
 from inkover_approvals.entries import Appender
 from inkover_approvals.writing.author import current_author
 from inkover_audit.log import Actor, attribution
-from inkover_staging import access, ledger, ownership, statuses
+from inkover_staging import access, ledger, ownership, sql, statuses
 from inkover_staging.columns import ManyColumn
 from inkover_staging.models import Decision, LedgerEntry, Organization, Status, Verb
 from inkover_staging.registry import Registration
@@ -145,12 +145,12 @@ def _record(person: Actor, shape: Shape, key: str, before: Row, after: Row, deri
     decision = Decision.objects.create(
         organization=organization, verb=Verb.EDIT, tick=organization.clock, **attribution(person)
     )
-    appender = Appender(decision.pk)
+    appender = Appender(decision.pk, sql.Backlog())
     draft = Draft(appender.heads(shape, [key]).get(key, ledger.NO_HEAD))
     for name, text in changed.items():
         draft.write(name, before[name], text, ledger.DERIVED if name in derived else ledger.EDITED)
     appender.add(shape, key, draft)
-    appender.flush()
+    appender.backlog.catch_up()
     about = {"model": shape.label, "key": key, "fields": list(changed)}
     EVENTS[Verb.EDIT].record(decision, actor=person, organization_id=organization.pk, decision=decision.pk, **about)
     table = appender.table_id(shape.table)

@@ -1,6 +1,6 @@
 """Appending to the ledger, and reading as much of a record's history as a rollback needs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 from typing import Any
 
@@ -12,16 +12,17 @@ from inkover_staging.ledger import Head
 from inkover_staging.models import LedgerEntry
 from inkover_staging.shapes import Shape
 
-COLUMNS = ("key", "number", "floor", "writes", "marks", "table_id", "model_id", "decision_id", "changeset_id", "cause")
+COLUMNS = ("key", "writes", "marks", "number", "floor", "table_id", "model_id", "decision_id", "changeset_id", "cause")
+HELD_AT_MOST = 10_000
 
 History = tuple[list[Entry], Head]
 
 
 class Appender:
-    """Collects one decision's entries and writes them in bulk."""
+    """Collects one decision's entries. Until the backlog has written them, only its own `heads` knows of them."""
 
-    def __init__(self, decision_id: int) -> None:
-        self.decision_id = decision_id
+    def __init__(self, decision_id: int, backlog: sql.Backlog) -> None:
+        self.backlog = backlog
         self.rows: list[tuple[Any, ...]] = []
         self.table_id = cache(datasets.table_id)
         self.ids = cache(lambda shape: (self.table_id(shape.table), self.table_id(shape.label), decision_id))
@@ -29,15 +30,29 @@ class Appender:
     def add(self, shape: Shape, key: str, draft: Draft, changeset: int | None = None, cause: int | None = None) -> None:
         if draft.writes:
             writes, marks = orjson.dumps(draft.writes).decode(), orjson.dumps(draft.marks).decode()
-            self.rows.append((key, draft.number, draft.floor, writes, marks, *self.ids(shape), changeset, cause))
+            self.rows.append((key, writes, marks, draft.number, draft.floor, *self.ids(shape), changeset, cause))
+            if len(self.rows) == 1:
+                self.backlog.append(self._flush)
+            elif len(self.rows) >= HELD_AT_MOST:
+                self._flush()
 
-    def heads(self, shape: Shape, keys: Iterable[str]) -> dict[str, Head]:
-        self.flush()
-        return ledger.heads(self.table_id(shape.table), keys)
+    def heads(self, shape: Shape, keys: Collection[str]) -> dict[str, Head]:
+        table, wanted = self.table_id(shape.table), set(keys)
+        held = {row[0]: (row[3], orjson.loads(row[2])) for row in self.rows if row[0] in wanted and row[5] == table}
+        return ledger.heads(table, keys) | held
 
-    def flush(self) -> None:
-        sql.insert(LedgerEntry, COLUMNS, self.rows)
-        self.rows = []
+    def _flush(self) -> None:
+        rows, self.rows = self.rows, []
+        if len(rows) < 2 or not sql.on_postgres():
+            sql.insert(LedgerEntry, COLUMNS, rows)
+            return
+        # Not COPY, which a backlog cannot take. JSON has no line break, and so needs no escaping as lines.
+        keys, writes, marks, *numbers = zip(*rows, strict=True)
+        arrays = ["%s::text[]", *["string_to_array(%s, chr(10))"] * 2, *["%s::bigint[]"] * len(numbers)]
+        sql.execute(
+            f"INSERT INTO {ledger.TABLE} ({', '.join(COLUMNS)}) SELECT {', '.join(f'unnest({a})' for a in arrays)}",
+            [sql.listed(keys), "\n".join(writes), "\n".join(marks), *map(sql.listed, numbers)],
+        )
 
 
 def histories(table_id: int, floors: Mapping[str, int]) -> dict[str, History]:

@@ -2,10 +2,10 @@
 
 from django.db.models import QuerySet
 
-from inkover_approvals import rivals
 from inkover_approvals.acts import Act, Progress, decide
 from inkover_approvals.receipts import Receipt
-from inkover_approvals.selection import Part, Target, already_decided, check_token, require_second_person, select
+from inkover_approvals.rivals import Rivals
+from inkover_approvals.selection import Open, Part, Target, already_decided, check_token, require_second_person, select
 from inkover_audit.log import Actor
 from inkover_staging import sql, statuses
 from inkover_staging.changes import MAX_NOTE_LENGTH
@@ -54,10 +54,10 @@ def _drop_equal_rivals(act: Act, part: Part) -> None:
     """Another run's proposal of the same value is the same question, and now has its answer."""
     touched = part.changeset.tallies.filter(status=Status.REJECTED, count__gt=0).values("dataset_number")
     for table in set(act.organization.datasets.filter(pk__in=touched).values_list("table", flat=True)):
-        if datasets := rivals.datasets_with_open(act, table, besides=part.changeset.pk):
+        if rivals := Rivals(act, table, besides=part.changeset.pk):
             rejected = part.proposals().filter(table=table, decision=act.decision, status=Status.REJECTED)
-            for decided in sql.batched(rejected.values_list("id", "key", "op", "field", "value").iterator(5000), 5000):
-                rivals.supersede(act, datasets, part.changeset.pk, decided, shown_until=None, only_equal=True)
+            for decided in sql.batched(map(Open._make, rejected.values_list(*Open._fields).iterator(5000)), 5000):
+                rivals.supersede(decided, {}, shown_until=None, only_equal=True)
 
 
 def _list_the_rest(act: Act, part: Part) -> None:

@@ -1,62 +1,125 @@
 """Other runs' proposals for the same cells, which follow from what a person decides about a cell."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 from django.db.models import QuerySet
 
 from inkover_approvals.acts import Act
-from inkover_approvals.selection import bind
+from inkover_approvals.selection import Open, bind
 from inkover_staging import ledger, sql, statuses
 from inkover_staging.columns import Text
-from inkover_staging.models import OPEN, Dataset, Proposal, Status, Tally
+from inkover_staging.models import OPEN, Proposal, Status, Tally, UnappliedRecord
 from inkover_staging.tables.carrying import withdraw_misfits
 from inkover_staging.unapplied import unapplied
 
-# A decided proposal's id, key, op and field, and the value that was decided on.
-Decided = tuple[int, str, str, str, Text]
+FEW = 1000
 
 
-def datasets_with_open(act: Act, table_id: int, *, besides: int | None = None) -> list[Dataset]:
-    """The organization's datasets on this table that have anything open. Most of the time there are none."""
-    tallies = Tally.objects.filter(status__in=OPEN, count__gt=0).exclude(changeset=besides)
-    on_table = act.organization.datasets.filter(table=table_id)
-    return list(on_table.filter(pk__in=tallies.values("dataset_number")))
+class Rival(NamedTuple):
+    id: int
+    key: str
+    op: str
+    field: str
+    value: Text
+    status: str
+    tick: int
+    dataset_id: int
+    changeset_id: int
+
+    @property
+    def slot(self) -> tuple[str, str, str]:
+        return self.key, self.op, self.field
 
 
-def open_on(datasets: Sequence[Dataset], keys: Iterable[str], condition: str = "TRUE", besides: int = 0) -> list[Any]:
-    within = f"dataset_id IN ({', '.join(str(dataset.pk) for dataset in datasets)}) AND {condition}"
-    columns = "id, key, op, field, value, status, tick, dataset_id, changeset_id"
-    return unapplied(datasets[0].table_id, keys, columns, within, besides=besides)
+class Rivals:
+    """What the organization's changesets, besides one, have open on a table. Most of the time that is nothing."""
+
+    def __init__(self, act: Act, table_id: int, *, besides: int = 0) -> None:
+        self.act, self.table_id, self.besides = act, table_id, besides
+        self.tallies = Tally.objects.filter(status__in=OPEN, count__gt=0).exclude(changeset=besides)
+        on_table = act.organization.datasets.filter(table=table_id)
+        self.datasets = list(on_table.filter(pk__in=self.tallies.values("dataset_number")))
+
+    def __bool__(self) -> bool:
+        return bool(self.datasets)
+
+    @cached_property
+    def _few_keys(self) -> set[str] | None:
+        theirs = self.tallies.filter(dataset_number__in=[dataset.pk for dataset in self.datasets]).values("changeset")
+        keys = list(UnappliedRecord.objects.filter(changeset__in=theirs).values_list("key", flat=True)[: FEW + 1])
+        return set(keys) if len(keys) <= FEW else None
+
+    def on(self, keys: Collection[str], condition: str = "TRUE") -> list[Rival]:
+        """Their open and rejected proposals on these records."""
+        if not self:
+            return []
+        if len(keys) >= FEW / 2 and self._few_keys is not None:  # Then it is quicker to start from their side.
+            keys = self._few_keys.intersection(keys)
+        within = f"dataset_id IN ({', '.join(str(dataset.pk) for dataset in self.datasets)}) AND {condition}"
+        found = unapplied(self.table_id, keys, ", ".join(Rival._fields), within, besides=self.besides)
+        return list(map(Rival._make, found))
+
+    def supersede(
+        self, decided: Sequence[Open], typed: Mapping[int, Text], *, shown_until: int | None, only_equal: bool = False
+    ) -> None:
+        """Settle their proposals for the same things. What came after `shown_until` was not seen, and stays."""
+        found = self.on({one.key for one in decided}, "status <> 'rejected'") if self else []
+        contested = {rival.key for rival in found}
+        winners = {(one.key, one.op, one.field): one for one in decided if one.key in contested} if found else {}
+        beaten, unseen = [], set()
+        for rival in found:
+            if (winner := winners.get(rival.slot)) is None:
+                continue
+            shown = rival.status != Status.OVERRULED and (shown_until is None or rival.tick <= shown_until)
+            differing_value = rival.op == "update" and not only_equal
+            if rival.value == typed.get(winner.id, winner.value) or rival.op == "delete" or (differing_value and shown):
+                beaten.append((winner.id, rival.id))
+            elif differing_value:
+                unseen.add(rival.key)
+        _mark_beaten(self.act, beaten)
+        if unseen:
+            self.resettle(unseen)
+
+    def resettle(self, keys: Collection[str]) -> None:
+        """Sort these records' open values anew into pending and overruled, after their answers have changed."""
+        waiting, moves = defaultdict(list), defaultdict(list)
+        for rival in self.on(keys, "op = 'update' AND status IN ('pending', 'overruled')"):
+            waiting[rival.dataset_id].append(rival)
+        for dataset in self.datasets:
+            if (found := waiting[dataset.pk]) and (bound := bind(dataset)):
+                records = {rival.key for rival in found}
+                live = bound.shape.read(records, {rival.field for rival in found} & bound.shape.columns.keys())
+                heads = self.act.ledger.heads(bound.shape, records)
+                for pk, key, _, field, value, status, *_ in found:
+                    mark, now = heads.get(key, ledger.NO_HEAD)[1].get(field), live.get(key, {}).get(field)
+                    answered = value != now and ledger.overrules(mark, now, field in bound.registration.changing)
+                    if answered != (status == Status.OVERRULED):
+                        moves[Status.OVERRULED if answered else Status.PENDING].append(pk)
+        for status, ids in moves.items():
+            statuses.move(ids, status)
+
+    def drop_settled(self, keys: Collection[str]) -> None:
+        """Supersede what has been rejected in the meantime, or staged anew by its own changeset."""
+        found = self.on(keys)
+        rejected = {(*rival.slot, rival.value): rival.id for rival in found if rival.status == Status.REJECTED}
+        waiting = [rival for rival in found if rival.status in OPEN]
+        newest = {(rival.changeset_id, *rival.slot): rival.id for rival in waiting}
+        settled = [
+            (rejection, rival.id)
+            for rival in waiting
+            if (rejection := rejected.get((*rival.slot, rival.value)))
+            or newest[rival.changeset_id, *rival.slot] != rival.id
+        ]
+        _mark_beaten(self.act, settled)
 
 
-def supersede(
-    act: Act,
-    datasets: Sequence[Dataset],
-    changeset_id: int,
-    decided: Sequence[Decided],
-    *,
-    shown_until: int | None,
-    only_equal: bool = False,
-) -> None:
-    """Settle other changesets' proposals for the same things. What came after `shown_until` was not seen, and stays."""
-    found = open_on(datasets, {one[1] for one in decided}, "status <> 'rejected'", besides=changeset_id)
-    contested = {row[1] for row in found}
-    winners = {one[1:4]: (one[0], one[4]) for one in decided if one[1] in contested}
-    beaten, unseen = [], set()
-    for pk, key, op, field, value, status, tick, *_ in found:
-        if (winner := winners.get((key, op, field))) is None:
-            continue
-        shown = status != Status.OVERRULED and (shown_until is None or tick <= shown_until)
-        if value == winner[1] or op == "delete" or (op == "update" and shown and not only_equal):
-            beaten.append((winner[0], pk))
-        elif op == "update" and not only_equal:
-            unseen.add(key)
+def _mark_beaten(act: Act, beaten: Sequence[tuple[int | None, int]]) -> None:
+    """Each is the proposal whose decision settles it, if there is one, and the proposal that is superseded."""
     statuses.move([pk for _, pk in beaten], Status.SUPERSEDED, decision=act.decision)
     statuses.annotate(["decided_by_id"], beaten)
-    if unseen:
-        resettle(act, datasets, unseen)
 
 
 def any_beaten(act: Act) -> bool:
@@ -78,28 +141,6 @@ def supersede_again(act: Act, ids: Sequence[int]) -> None:
     statuses.move(list(reopened.values_list("id", flat=True)), Status.SUPERSEDED, decision=act.decision)
 
 
-def resettle(act: Act, datasets: Sequence[Dataset], keys: Collection[str]) -> None:
-    """Sort these records' open values anew into pending and overruled, after their answers have changed."""
-    found = open_on(datasets, keys, "op = 'update'") if datasets else []
-    waiting = defaultdict(list)
-    for row in found:
-        if row[5] in (Status.PENDING, Status.OVERRULED):
-            waiting[row[7]].append(row)
-    moves = defaultdict(list)
-    for dataset in datasets:
-        if (rows := waiting[dataset.pk]) and (bound := bind(dataset)):
-            records = {row[1] for row in rows}
-            live = bound.shape.read(records, {row[3] for row in rows} & bound.shape.columns.keys())
-            heads = act.ledger.heads(bound.shape, records)
-            for pk, key, _, field, value, status, *_ in rows:
-                mark, now = heads.get(key, ledger.NO_HEAD)[1].get(field), live.get(key, {}).get(field)
-                answered = value != now and ledger.overrules(mark, now, field in bound.registration.changing)
-                if answered != (status == Status.OVERRULED):
-                    moves[Status.OVERRULED if answered else Status.PENDING].append(pk)
-    for status, ids in moves.items():
-        statuses.move(ids, status)
-
-
 def requeue(act: Act, proposals: QuerySet[Proposal]) -> int:
     """Put proposals back in the queue, as far as what people have said in the meantime allows."""
     records = defaultdict(set)
@@ -111,23 +152,8 @@ def requeue(act: Act, proposals: QuerySet[Proposal]) -> int:
     for table, keys in records.items():
         if table:
             withdraw_misfits(table, Proposal.objects.filter(sql.Among("id", ids)))
-        datasets = datasets_with_open(act, table) if table else []
-        for batch in sql.batched(keys, 5000) if datasets else ():
-            resettle(act, datasets, batch)
-            _drop_settled(act, datasets, batch)
+            rivals = Rivals(act, table)
+            for batch in sql.batched(keys, 5000):
+                rivals.resettle(batch)
+                rivals.drop_settled(batch)
     return len(ids)
-
-
-def _drop_settled(act: Act, datasets: Sequence[Dataset], keys: list[str]) -> None:
-    """Supersede what has been rejected in the meantime, or staged anew by its own changeset."""
-    found = open_on(datasets, keys)
-    rejected = {tuple(row[1:5]): row[0] for row in found if row[5] == Status.REJECTED}
-    waiting = [row for row in found if row[5] in OPEN]
-    newest = {(row[8], *row[1:4]): row[0] for row in waiting}
-    settled = [
-        (rejected.get(tuple(row[1:5])), row[0])
-        for row in waiting
-        if tuple(row[1:5]) in rejected or newest[row[8], *row[1:4]] != row[0]
-    ]
-    statuses.move([pk for _, pk in settled], Status.SUPERSEDED, decision=act.decision)
-    statuses.annotate(["decided_by_id"], settled)

@@ -20,7 +20,7 @@ from inkover_approvals.undoing.keeping import Keeper
 from inkover_approvals.undoing.plans import Order, Reconsider
 from inkover_approvals.undoing.reporting import Reporter
 from inkover_audit.log import Actor
-from inkover_staging import changesets, garbage, origins, statuses
+from inkover_staging import changesets, garbage, origins, sql, statuses
 from inkover_staging.errors import Conflict, InvalidInput
 from inkover_staging.models import OPEN, Changeset, Proposal, Role, Status, Verb
 
@@ -108,12 +108,11 @@ def preview_redo(target: Target, *, actor: Actor, restore: Ticks = ()) -> Receip
 
 def shift(act: Act, order: Order) -> None:
     reporter, keeper = Reporter(act.receipt, order, act.organization), Keeper(act, order)
-    for settled in carry_out(order, act.organization, write=True, lock=True, later=keeper.later):
+    for settled in carry_out(order, act.organization, write=True, lock=True, later=act.backlog):
         keeper.keep(settled)
-        keeper.later.append(partial(reporter.report, settled))
+        act.backlog.append(partial(reporter.report, settled))
         del settled  # So that freeing it, too, happens while the database is busy.
-    for write in keeper.later:
-        write()
+    act.backlog.catch_up()
 
 
 @garbage.deferred()
@@ -121,7 +120,7 @@ def _preview(part: Part, order: Order, *, lock: bool) -> Receipt:
     receipt, changeset = Receipt(), part.changeset
     reporter = Reporter(receipt, order, changeset.organization)
     downstream = None if order.redo or lock else Downstream(changeset)
-    for settled in carry_out(order, changeset.organization, write=False, lock=lock, later=[]):
+    for settled in carry_out(order, changeset.organization, write=False, lock=lock, later=sql.Backlog()):
         reporter.report(settled)
         if downstream:
             downstream.add(settled)

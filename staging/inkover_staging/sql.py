@@ -106,14 +106,21 @@ def stream(statement: str, params: Sequence[Any], size: int, *, together: int) -
                 rows = following[cut:]
 
 
-@contextmanager
-def meanwhile(writes: list[Callable[[], object]]) -> Iterator[None]:
-    """Take these writes off the list and make them. PostgreSQL works on them while the block runs in Python."""
-    pipeline = connection.connection.pipeline() if writes and on_postgres() else nullcontext()
-    with connection.wrap_database_errors, pipeline:
-        while writes:
-            writes.pop(0)()
-        yield
+class Backlog(list[Callable[[], object]]):
+    """Writes that nothing waits for, none of them a COPY."""
+
+    @contextmanager
+    def meanwhile(self) -> Iterator[None]:
+        """Make them all. PostgreSQL works on them while the block runs in Python."""
+        pipeline = connection.connection.pipeline() if self and on_postgres() else nullcontext()
+        with connection.wrap_database_errors, pipeline:
+            while self:
+                self.pop(0)()
+            yield
+
+    def catch_up(self) -> None:
+        with self.meanwhile():
+            pass
 
 
 def execute(statement: str, params: Sequence[Any] = ()) -> int:

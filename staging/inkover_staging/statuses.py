@@ -103,7 +103,7 @@ def annotate(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
 def tune(*, using: str, **kwargs: Any) -> None:
     """With room for a second copy of each row on its page, PostgreSQL changes a status and touches no index.
 
-    Its planner takes a changeset for empty until it has analyzed the table, which by default waits for a tenth more rows.
+    Its planner takes a new changeset for empty until the table is analyzed, by default after a tenth more rows.
     """
     if (database := connections[using]).vendor == "postgresql":
         with database.cursor() as cursor:

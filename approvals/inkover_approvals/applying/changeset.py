@@ -64,7 +64,8 @@ def _plain_values(share: Applying, part: Part) -> list[updates.Update]:
         if unique:
             tangled += [update for update in ready if not unique.isdisjoint(update.values)]
             ready = [update for update in ready if unique.isdisjoint(update.values)]
-        tangled += updates.apply(share, ready)
+        tangled += updates.apply(share, ready, share.act.backlog)
+    share.act.backlog.catch_up()
     return tangled
 
 

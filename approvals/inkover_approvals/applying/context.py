@@ -4,17 +4,18 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from operator import attrgetter
 from typing import Any
 
-from inkover_approvals import rivals
 from inkover_approvals.acts import Act
 from inkover_approvals.applying.judging import Held, Terms
+from inkover_approvals.rivals import Rivals
 from inkover_approvals.selection import Open
 from inkover_staging import sql, statuses
 from inkover_staging.changes import NEW
 from inkover_staging.columns import ManyColumn, Text
 from inkover_staging.datasets import BoundDataset
-from inkover_staging.models import Changeset, Dataset, Op, Status
+from inkover_staging.models import Changeset, Op, Status
 from inkover_staging.shapes import Row, shape_of
 
 # A proposal, the value that it replaced, and the one that was written.
@@ -31,25 +32,23 @@ class Applying:
     terms: Terms
 
     @cached_property
-    def rival_datasets(self) -> list[Dataset]:
-        return rivals.datasets_with_open(self.act, self.dataset.row.table_id, besides=self.changeset.pk)
+    def rivals(self) -> Rivals:
+        return Rivals(self.act, self.dataset.row.table_id, besides=self.changeset.pk)
 
     def applied(self, proposals: Sequence[Open], record: Callable[[], Sequence[Applied]]) -> None:
         """Mark proposals as decided, and have `record` enter them in the ledger while the database is at that."""
         if not proposals:
             return
         act, name, typed = self.act, self.dataset.name, self.terms.typed
-        left = Counter([(proposal.field, proposal.status) for proposal in proposals])
+        left = Counter(map(attrgetter("field", "status"), proposals))
         buckets = {(self.changeset.pk, self.dataset.row.pk, *bucket): count for bucket, count in left.items()}
         ids, status = [proposal.id for proposal in proposals], Status.CORRECTED if typed else Status.APPROVED
-        with sql.meanwhile([partial(statuses.move_known, ids, buckets, status, act.decision.pk)]):
+        with sql.Backlog([partial(statuses.move_known, ids, buckets, status, act.decision.pk)]).meanwhile():
             done = record()
             act.receipt.applied.add([(p.id, name, p.key, p.field, before, after, p.op) for p, before, after in done])
             finals = [(after, p.id) for p, _, after in done if typed or p.op == "create"]
         statuses.annotate(["final"], finals)
-        if self.rival_datasets:
-            decided = [(p.id, p.key, p.op, p.field, typed.get(p.id, p.value)) for p in proposals]
-            rivals.supersede(act, self.rival_datasets, self.changeset.pk, decided, shown_until=self.terms.token)
+        self.rivals.supersede(proposals, typed, shown_until=self.terms.token)
         act.happened = True
         act.advance(len(done))
 

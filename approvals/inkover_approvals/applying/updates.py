@@ -9,7 +9,7 @@ from inkover_approvals.cells import Draft
 from inkover_approvals.selection import Open
 from inkover_approvals.writing import obstacles, writer
 from inkover_approvals.writing.steps import Step, Trouble
-from inkover_staging import ledger
+from inkover_staging import ledger, sql
 from inkover_staging.shapes import Row
 
 
@@ -33,13 +33,14 @@ def prepare(applying: Applying, records: dict[str, list[Open]]) -> list[Update]:
     rows = shape.read(records, names, within=shape.locked())
     owned, heads = dataset.owned(rows), applying.act.ledger.heads(shape, rows)
     updates, held = [], []
-    for key, proposals in records.items():
-        head = heads.get(key, ledger.NO_HEAD)
-        ready, rest = judge(proposals, rows[key] if key in owned else None, head[1], changing, terms)
-        held += rest
-        if ready:
-            values = {p.field: typed.get(p.id, p.value) if typed else p.value for p in ready}
-            updates.append(Update(key, ready, rows[key], head, values))
+    with applying.act.backlog.meanwhile():
+        for key, proposals in records.items():
+            head = heads.get(key, ledger.NO_HEAD)
+            ready, rest = judge(proposals, rows[key] if key in owned else None, head[1], changing, terms)
+            held += rest
+            if ready:
+                values = {p.field: typed.get(p.id, p.value) if typed else p.value for p in ready}
+                updates.append(Update(key, ready, rows[key], head, values))
     applying.hold(held)
     return updates
 
@@ -56,7 +57,7 @@ def apply_afresh(applying: Applying, updates: list[Update]) -> list[Update]:
     return gone + apply(applying, [update for update in updates if not update.trouble])
 
 
-def apply(applying: Applying, updates: list[Update]) -> list[Update]:
+def apply(applying: Applying, updates: list[Update], later: sql.Backlog | None = None) -> list[Update]:
     """Write what can be written now. Returns the rest, each with its trouble."""
     act, shape = applying.act, applying.dataset.shape
     steps: dict[Update, Step] = {}
@@ -69,7 +70,8 @@ def apply(applying: Applying, updates: list[Update]) -> list[Update]:
     changing = [step for step in steps.values() if step.values]
     survey = obstacles.survey(changing, act.organization, lock=True)
     with parents.followed(act, shape, changing):
-        troubles = survey.troubles | writer.write([s for s in changing if s not in survey.troubles], survey.after)
+        clear = [step for step in changing if step not in survey.troubles] if survey.troubles else changing
+        troubles = survey.troubles | writer.write(clear, survey.after, later)
         for update, step in steps.items():
             update.trouble = troubles.get(step)
         written = {update: step for update, step in steps.items() if not update.trouble}

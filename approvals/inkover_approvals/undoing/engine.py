@@ -1,6 +1,6 @@
 """Carrying out an order over all of a changeset's records. A preview is the same walk, with nothing written."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 
@@ -14,7 +14,7 @@ from inkover_staging.shapes import Ref, Shape, shape_of
 
 
 def carry_out(
-    order: Order, organization: Organization, *, write: bool, lock: bool, later: list[Callable[[], object]]
+    order: Order, organization: Organization, *, write: bool, lock: bool, later: sql.Backlog
 ) -> Iterator[Settled]:
     """Records that stand alone go through in chunks. Those that may depend on others go last, all together."""
     loader = Loader(organization, order, lock=lock)
@@ -28,7 +28,7 @@ def carry_out(
 
     for records in loader.written():
         alone: dict[Record, Plan] = {}
-        with sql.meanwhile(later):
+        with later.meanwhile():
             for record in records:
                 if linked and (record.ref in tangled or record.ref in left_behind):
                     tangled.setdefault(record.ref, record)
@@ -38,7 +38,8 @@ def carry_out(
                     tangled[record.ref] = record
                 else:
                     alone[record] = planned
-        yield Settler(alone, order, organization, write=write).settle()
+        yield Settler(alone, order, organization, write=write, later=later).settle()
+    later.catch_up()
     if left_behind:
         order = _adopt(order, loader, tangled, left_behind)
     if tangled:

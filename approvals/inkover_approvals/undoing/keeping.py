@@ -1,7 +1,6 @@
 """Putting a rollback's writes on record: ledger entries, statuses, and what follows for other runs' proposals."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from functools import cache, partial
 from itertools import chain
 
@@ -18,9 +17,7 @@ from inkover_staging.models import Dataset, Proposal, Status, Tally
 class Keeper:
     def __init__(self, act: Act, order: Order) -> None:
         self.act, self.order = act, order
-        self.rival_datasets = cache(lambda table: rivals.datasets_with_open(act, table))
-        # Work that nothing depends on. It is done while the next chunk is planned.
-        self.later: list[Callable[[], object]] = []
+        self.rivals = cache(partial(rivals.Rivals, act))
         self.has_beaten = rivals.any_beaten(act)
         # Where one dataset on a table has all of the changeset's values, their tallies are known without asking.
         used = Tally.objects.filter(changeset=order.changeset).values("dataset_number")
@@ -60,7 +57,7 @@ class Keeper:
         old, new = (Status.ROLLED_BACK, Status.APPROVED) if self.order.redo else (Status.APPROVED, Status.ROLLED_BACK)
         left = {(self.order.changeset, dataset, name, old.value): len(ids) for (dataset, name), ids in values.items()}
         ids = sorted(chain.from_iterable(values.values()))
-        self.later.append(partial(statuses.move_known, ids, left, new, self.act.decision.pk))
+        self.act.backlog.append(partial(statuses.move_known, ids, left, new, self.act.decision.pk))
 
     def _move_others(self, typed: dict[int, bool]) -> None:
         act = self.act
@@ -79,7 +76,7 @@ class Keeper:
         elif ids and self.has_beaten:
             act.receipt.reopened += rivals.reopen(act, ids)
         for table, its_keys in keys.items():
-            rivals.resettle(act, self.rival_datasets(table), its_keys)
+            self.rivals(table).resettle(its_keys)
 
 
 def _side_effects(planned: Plan, step: Step) -> Draft:

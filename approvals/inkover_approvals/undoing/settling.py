@@ -15,7 +15,7 @@ from inkover_approvals.undoing.plans import Hold, Order, Plan, Reconsider
 from inkover_approvals.undoing.records import Record
 from inkover_approvals.writing import obstacles, paths, writer
 from inkover_approvals.writing.steps import Step, Trouble
-from inkover_staging import ledger
+from inkover_staging import ledger, sql
 from inkover_staging.columns import ManyColumn, Text
 from inkover_staging.models import Organization
 
@@ -43,7 +43,16 @@ def first_plan(record: Record, order: Order, holds: Any = None) -> Plan:
 
 
 class Settler:
-    def __init__(self, plans: dict[Record, Plan], order: Order, organization: Organization, *, write: bool) -> None:
+    def __init__(
+        self,
+        plans: dict[Record, Plan],
+        order: Order,
+        organization: Organization,
+        *,
+        write: bool,
+        later: sql.Backlog | None = None,
+    ) -> None:
+        self.later = later
         self.plans, self.order, self.organization, self.write = plans, order, organization, write
         self.causes: dict[int, Hold] = {}
         self.cells: dict[Record, dict[str, Hold]] = defaultdict(dict)
@@ -101,9 +110,12 @@ class Settler:
         """What the database or the model's own code refuses could not be foreseen. It is held, and all starts again."""
         if self.order.tentative and any(starmap(paths.runs_host_code, {(step.shape, step.op) for step in steps})):
             raise Reconsider
+        rest = None if self.later is None else sql.Backlog()
         with transaction.atomic() if steps else nullcontext():
-            if troubles := writer.write(steps, after):
+            if troubles := writer.write(steps, after, rest):
                 transaction.set_rollback(True)
+            elif rest and self.later is not None:
+                self.later += rest
         for step, trouble in troubles.items():
             self._hold(records[step], step, trouble)
 

@@ -28,9 +28,10 @@ def base_type(column: Column) -> str:
     return column.field.cast_db_type(connection).partition("(")[0]
 
 
-def update(shape: Shape, steps: Sequence[Step], *, in_order: bool = False) -> None:
+def update(shape: Shape, steps: Sequence[Step], *, in_order: bool = False, history: bool = True) -> None:
     set_values(shape, [(step.key, step.values) for step in steps], stamp=True, in_order=in_order)
-    add_history(shape, [step.key for step in steps], "~")
+    if history:
+        add_history(shape, [step.key for step in steps], "~")
 
 
 def set_values(shape: Shape, records: Records, *, stamp: bool = False, in_order: bool = False) -> None:

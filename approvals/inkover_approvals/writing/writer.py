@@ -16,23 +16,26 @@ from inkover_staging.shapes import Shape
 BATCH = 5000
 
 
-def write(steps: Sequence[Step], after: Mapping[Step, Sequence[Step]]) -> Troubles:
-    """Take every step that can be taken. `after` says which steps each one has to wait for."""
+def write(steps: Sequence[Step], after: Mapping[Step, Sequence[Step]], later: sql.Backlog | None = None) -> Troubles:
+    """Take every step that can be taken. `after` says which steps each one has to wait for.
+
+    The history rows of set-based updates go to `later`, if the caller leaves these records alone until it is made up.
+    """
     troubles: Troubles = {}
     while True:
         remaining = [step for step in steps if step not in troubles] if troubles else steps
         waves, aside = ordering.in_waves(remaining, after)
         if not aside:
-            return troubles | _write_waves(waves, [])
+            return troubles | _write_waves(waves, [], later)
         with transaction.atomic():
-            refused = _write_waves(waves, aside)
+            refused = _write_waves(waves, aside, None)
             if refused.keys().isdisjoint(aside):
                 return troubles | refused
             transaction.set_rollback(True)  # A record would be left with its stand-in value.
         troubles |= refused
 
 
-def _write_waves(waves: list[list[Step]], aside: list[Step]) -> Troubles:
+def _write_waves(waves: list[list[Step]], aside: list[Step], later: sql.Backlog | None) -> Troubles:
     troubles: Troubles = {}
     loaded: dict[Step, Model] = {}
     for shape, steps in by_shape(aside).items():
@@ -41,7 +44,7 @@ def _write_waves(waves: list[list[Step]], aside: list[Step]) -> Troubles:
         attempt_all(partial(ordering.stand_aside, shape), steps)  # If it cannot, the step that waits for it says so.
     for shape, steps in _batches(waves):
         for batch in sql.batched(steps, BATCH):
-            troubles |= _write_batch(shape, batch, loaded, in_order=len(waves) > 1)
+            troubles |= _write_batch(shape, batch, loaded, later, in_order=len(waves) > 1)
     restored = [step for wave in waves for step in wave if step.op == "restore" and step not in troubles]
     watched = {shape: steps for shape, steps in by_shape(restored).items() if not paths.is_plain(shape)}
     for shape, steps in watched.items():
@@ -64,14 +67,18 @@ def _batches(waves: list[list[Step]]) -> list[tuple[Shape, list[Step]]]:
     return batches
 
 
-def _write_batch(shape: Shape, steps: list[Step], loaded: dict[Step, Model], *, in_order: bool) -> Troubles:
+def _write_batch(
+    shape: Shape, steps: list[Step], loaded: dict[Step, Model], later: sql.Backlog | None, *, in_order: bool
+) -> Troubles:
     op, plain = steps[0].op, paths.is_plain(shape)
     if op == "restore":
         return attempt_all(partial(bulk.restore, shape), steps)
     if op == "remove":
         return attempt_all(partial(removing.remove, shape), steps)
     if op == "update" and plain:
-        troubles = attempt_all(partial(bulk.update, shape, in_order=in_order), steps)
+        troubles = attempt_all(partial(bulk.update, shape, in_order=in_order, history=later is None), steps)
+        if later is not None:
+            later.append(partial(bulk.add_history, shape, [step.key for step in steps if step not in troubles], "~"))
         respelt = {name for name, column in shape.columns.items() if not column.codec.stored_as_is}
         steps = [step for step in steps if not respelt.isdisjoint(step.values)] if respelt else []
     elif op == "update":

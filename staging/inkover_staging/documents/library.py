@@ -9,7 +9,7 @@ from django.db import models
 from django.db.models import QuerySet
 
 from inkover_audit.log import Actor
-from inkover_staging import access, registry
+from inkover_staging import access, registry, sql
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.errors import InvalidInput, NotFound
 from inkover_staging.models import Document, Organization, Role
@@ -47,9 +47,12 @@ def reachable(collections: Iterable[str], datasets: Mapping[str, BoundDataset]) 
 
 
 def shown(documents: QuerySet[Document]) -> QuerySet[Document]:
-    """Without the copies of files whose field has since been hidden."""
-    hidden = [f"{name}/{field}" for name, one in registry.registered().items() for field in one.hidden]
-    return documents.exclude(collection__in=hidden)
+    return documents.exclude(collection__in=_hidden())
+
+
+def _hidden() -> list[str]:
+    """The collections that hold copies of files whose field has since been hidden."""
+    return [f"{name}/{field}" for name, one in registry.registered().items() for field in one.hidden]
 
 
 @dataclass(frozen=True)
@@ -81,10 +84,18 @@ class Library:
                 visible |= {(dataset.row.pk, key) for key in dataset.shape.read(keys, (), within=dataset.records())}
         return [document for document in documents if (document.dataset_id, document.key) in visible]
 
+    def among(self, ids: Iterable[int]) -> dict[int, Document]:
+        """Those of them that are in it, and in sight. Building this query would be a third of a search's time."""
+        select = f"SELECT * FROM {Document._meta.db_table} WHERE {sql.among('id', 'bigint')}"
+        stored, hidden = Document.objects.raw(select, [sql.listed(ids)]), _hidden()
+        own = [one for one in stored if one.organization_id == self.organization_id and one.collection not in hidden]
+        allowed = [one for one in own if self.collections is None or one.collection in self.collections]
+        return {document.pk: document for document in self.in_sight(allowed)}
+
     def get(self, document: Any) -> Document:
         pk = document.pk if isinstance(document, Document) else document
-        for found in self.in_sight(self.documents().filter(pk=pk)) if type(pk) is int and 0 < pk < 2**63 else ():
-            return found
+        if type(pk) is int and 0 < pk < 2**63 and (found := self.among([pk])):
+            return found[pk]
         raise NotFound(f"There is no document {pk!r:.80}.")
 
 

@@ -13,6 +13,7 @@ RANKED = 100
 LIMIT, MAX_LIMIT = 10, 50
 MAX_QUERY_LENGTH = 1000
 SNIPPET_CHARACTERS = 300
+SLACK = 20
 
 
 class Hit(NamedTuple):
@@ -89,8 +90,7 @@ def _best(within: Library, ids: list[int], weights: dict[str, float], limit: int
     ranked = [row for _, row in sorted(scored, key=lambda one: (-one[0], -one[1][0], one[1][1]))]
     hits: list[Hit] = []
     for batch in sql.batched(ranked, max(limit, LIMIT)):
-        allowed = within.in_sight(within.documents().filter(sql.Among("id", {row[0] for row in batch})))
-        by_id = {document.pk: document for document in allowed}
+        by_id = within.among({row[0] for row in batch})
         hits += [Hit(by_id[pk], number, snippet(text, weights)) for pk, number, text in batch if pk in by_id]
         if len(hits) >= limit:
             break
@@ -104,10 +104,16 @@ def snippet(text: str, weights: dict[str, float]) -> str:
     starts = [max(at - SNIPPET_CHARACTERS // 4, 0) for root in roots if (at := lower.find(root)) >= 0]
 
     def worth(at: int) -> float:
-        return sum(weight for root, weight in roots.items() if root in lower[at : at + SNIPPET_CHARACTERS - 20])
+        return sum(weight for root, weight in roots.items() if root in lower[at : at + SNIPPET_CHARACTERS - SLACK])
 
-    start = max(starts, key=worth, default=0)
-    end = start + SNIPPET_CHARACTERS
-    start = text.find(" ", start, start + 20) + 1 or start if start else 0
-    end = max(text.rfind(" ", end - 20, end), end - 20) if end < len(text) else end
-    return "…" * (start > 0) + " ".join(quotes.readable(text[start:end]).split()) + "…" * (end < len(text))
+    return _excerpt(text, starts[0] if len(starts) == 1 else max(starts, key=worth, default=0))
+
+
+def _excerpt(text: str, start: int) -> str:
+    """Each end moves to a space nearby, if there is one, so that no word is cut."""
+    end, opening, closing = start + SNIPPET_CHARACTERS, "", ""
+    if start > 0:
+        start, opening = max(text.find(" ", start, start + SLACK) + 1, start), "…"
+    if end < len(text):
+        end, closing = max(text.rfind(" ", end - SLACK, end), end - SLACK), "…"
+    return opening + " ".join(quotes.readable(text[start:end]).split()) + closing

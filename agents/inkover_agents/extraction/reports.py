@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from inkover_agents.runtime.context import RunContext
 
 MAX_LISTED = 20
+# A document is reported by the first of these that one of its values has.
 _OUTCOMES = {"pending": "staged", "overruled": "staged", "invalid": "failed", "rejected": "rejected"}
 
 
@@ -46,7 +47,7 @@ def of_document(document: Document, findings: Mapping[str, "Finding"], outcomes:
     elif not outcomes:
         outcome, note = ("failed", failure) if failure else ("nothing", "")
     else:
-        first = min(outcomes, key=lambda one: [*_OUTCOMES, one.status].index(one.status))
+        first = next((one for status in _OUTCOMES for one in outcomes if one.status == status), outcomes[0])
         outcome, note = _OUTCOMES.get(first.status, "known"), first.reason
     return evidence.named(document) | {"outcome": outcome, "note": note, "fields": fields}
 

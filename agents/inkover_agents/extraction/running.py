@@ -109,10 +109,11 @@ class _Extraction:
     def _stage(self, document: Document, findings: Findings) -> list[Outcome]:
         """Not in the document changes nothing. An empty value empties a record's field, if that may be empty."""
         values = {name: finding.value for name, finding in findings.items() if finding.result == reading.FOUND}
-        for wanted in self.wanted if document.key else ():
-            if (one := findings.get(wanted.name)) and one.result == reading.EMPTY and wanted.column.field.blank:
-                values[wanted.name] = ""
-        rivalry = self._weigh(document, findings, values) if document.key else ""
+        rivalry = ""
+        if document.key:
+            emptied = [name for name, finding in findings.items() if finding.result == reading.EMPTY]
+            values |= {name: "" for name in emptied if self.dataset.columns[name].field.blank}
+            rivalry = self._weigh(document, findings, values)
         if not values:
             return []
         reason = reports.reason(document, {name: findings[name] for name in values}) + rivalry

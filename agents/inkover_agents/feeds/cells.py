@@ -1,7 +1,6 @@
 """Turning the cells of one column into its field's values. Where a cell has two readings, nothing is guessed."""
 
 import json
-import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
@@ -37,7 +36,8 @@ class Reader:
     def read(self, cell: str) -> Any:
         """None for a blank. Raises Unreadable."""
         text = cell.strip()
-        return self.value(text) if text and (text.lower() not in NOTHING or self.knows(text)) else None
+        is_blank = not text or (text.lower() in NOTHING and not self.knows(text))
+        return None if is_blank else self.value(text)
 
     def knows(self, text: str) -> bool:
         """Whether a word such as NA is a value here, and not a way to leave the cell empty."""
@@ -148,9 +148,8 @@ class Moment(Conventional):
 
     def value(self, text: str) -> Any:
         moment = super().value(text)
-        return (
-            moment if isinstance(stored_field(self.column.field), models.DateTimeField) else moment.date()
-        ).isoformat()
+        keeps_time = isinstance(stored_field(self.column.field), models.DateTimeField)
+        return moment.isoformat() if keeps_time else moment.date().isoformat()
 
 
 class Relation(Reader):
@@ -164,7 +163,8 @@ class Relation(Reader):
     def value(self, text: str) -> Any:
         if not self.column.many:
             return self._one(text)
-        names = [text] if self.find(text) else re.split(next((m for m in (r"\|", ";") if m[-1] in text), ","), text)
+        separator = next((mark for mark in "|;" if mark in text), ",")
+        names = [text] if self.find(text) else text.split(separator)
         return [self._one(name.strip()) for name in names if name.strip()]
 
     def _one(self, name: str) -> str:

@@ -1,7 +1,5 @@
 """What came of a run's feeds: the rows that were left out, wholly or in part."""
 
-import csv
-import io
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -48,15 +46,10 @@ def bounded(listed: QuerySet[FeedRow], most: int) -> list[dict[str, Any]]:
 def as_csv(run: Run, **filters: Any) -> Iterator[str]:
     """With the file's own columns, so that it can be mended and fed again. No cell can become a formula."""
     header = list(dict.fromkeys(name for intake in run.intakes.order_by("pk") for name in intake.header))
-    yield "\ufeff" + _lines([["Feed", "Feed line", "Feed problem", "Feed reason", *header]])
+    yield "\ufeff" + formulas.csv_lines([["Feed", "Feed line", "Feed problem", "Feed reason", *header]])
     for page in sql.batched(each(rows(run, **filters)), BATCH):
         about = [([row.intake.stage, str(row.line), row.problem, row.reason], row.values) for row in page]
-        yield _lines([[*first, *(values.get(name, "") for name in header)] for first, values in about])
-
-
-def _lines(table: list[list[str]]) -> str:
-    csv.writer(text := io.StringIO()).writerows(map(formulas.guard_all, table))
-    return text.getvalue()
+        yield formulas.csv_lines([[*first, *(values.get(name, "") for name in header)] for first, values in about])
 
 
 def steps_of(run: Run, stage: str) -> list[int]:

@@ -68,10 +68,6 @@ class RowPages(Pages):
 class FeedReportViewSet(ApiViewSet):
     queryset = Run.objects.all()
 
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        """A caller may accept only CSV. An error is JSON all the same."""
-        return super().perform_content_negotiation(request, force=True)
-
     @action(detail=True, url_path="feed-rows", pagination_class=RowPages, serializer_class=FeedRowSerializer)
     @described(FeedRowSerializer(many=True), query=FeedRowFilters)
     def feed_rows(self, request: Request, pk: str) -> Response:

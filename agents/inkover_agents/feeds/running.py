@@ -20,7 +20,7 @@ from inkover_agents.text import shorten
 from inkover_agents.workflows.schema import Stage
 from inkover_staging import garbage, sql
 from inkover_staging.errors import InkoverError, InvalidInput, LimitReached
-from inkover_staging.tables.files import Hints, open_sheet
+from inkover_staging.tables.files import Hints, open_sheet, with_hints_named
 from inkover_staging.tables.sheet import MAX_RECORDS, Batch
 
 BATCH = 4000
@@ -37,7 +37,7 @@ def run_feed(context: RunContext, stage: Stage, step: int) -> dict[str, Any]:
         with closing(Scratch()) as scratch:
             return _Feed(context, stage, step, scratch).run()
     except InkoverError as error:
-        said = re.sub(r" --(\w+)(?:-(\w+))?", lambda flag: f" `{'_'.join(filter(None, flag.groups()))}`", str(error))
+        said = with_hints_named(str(error), lambda hint: f"`{hint}`")
         raise Failed(f"The feed {stage['name']} failed. {said}") from None
 
 
@@ -73,19 +73,22 @@ class _Feed:
                 "The source is a web page or XML, such as a login page. A feed is CSV, XLSX or JSON Lines."
             )
         file.seek(0)
-        sample, kept = self.context.run.options.get("sample"), 0
+        sample, read = self.context.run.options.get("sample"), 0
         hints: Any = {name: self.stage[name] for name in Hints.__annotations__ if name in self.stage}
         with open_sheet(file, short_rows=True, **hints) as sheet:
             self.fields = Fields(self.plan, self.stage, sheet.names, self.scratch, self.context.check)
             rows = (pair for batch in sheet.batches for pair in zip(batch.rows, batch.lines, strict=True))
             for pairs in sql.batched(rows, BATCH):
                 self.context.check()
-                self.fields.observe(batch := Batch([row for row, _ in pairs], [line for _, line in pairs]))
-                if room := BATCH if sample is None else max(sample - kept, 0):
+                batch = Batch([row for row, _ in pairs], [line for _, line in pairs])
+                self.fields.observe(batch)  # A sample too goes by the conventions of the whole file.
+                room = BATCH if sample is None else sample - read
+                if room > 0:
                     self.scratch.keep(Batch(batch.rows[:room], batch.lines[:room]))
-                if (kept := kept + len(pairs)) > MAX_RECORDS:
+                read += len(pairs)
+                if read > MAX_RECORDS:
                     raise LimitReached(f"The file has more than the limit of {MAX_RECORDS:,} rows.")
-        tried = [f"This was a sample: the first {sample:,} of {kept:,} rows."] if sample and sample < kept else []
+        tried = [f"This was a sample: the first {sample:,} of {read:,} rows."] if sample and sample < read else []
         return [*sheet.notes, *self.fields.notes(), *tried]
 
     def _take(self, batch: Batch) -> None:
@@ -110,7 +113,7 @@ class _Feed:
 
     def _change(self, row: list[str], found: Any, faults: list[Unreadable]) -> dict[str, Any] | None:
         if found is None:
-            self.fields.name(row)  # It raises the reason.
+            self.fields.name(row)  # Only a row without a name is not found, and this raises why it has none.
         line, key, first, last, differ = found
         if key == "":
             keys = ", ".join(self.records.find(self.fields.name(row)))

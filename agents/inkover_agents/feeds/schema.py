@@ -51,9 +51,9 @@ def plan(stage: Mapping[str, Any], datasets: Mapping[str, BoundDataset]) -> Plan
     match = _match(stage, dataset)
     matched = {column.name for column in match}
     named = [name for name in stage.get("columns", ()) if name not in matched]
-    for name in (name for name in named if name not in dataset.writable):
+    if barred := [name for name in named if name not in dataset.writable]:
         raise InvalidInput(
-            f"columns: {name!r} is not a field that it may write: {', '.join(dataset.writable)}. "
+            f"columns: {barred[0]!r} is not a field that it may write: {', '.join(dataset.writable)}. "
             "Each entry is `field: column of the file`."
         )
     written = [dataset.writable[name] for name in named or dataset.writable if name not in matched]
@@ -89,8 +89,8 @@ def _check_create(dataset: BoundDataset, match: list[Column]) -> None:
     if not dataset.registration.allow_create:
         raise InvalidInput(f"create: It needs `create: true` for {dataset.name} under datasets too.")
     given = [*dataset.writable.values(), *([] if dataset.shape.numbered else dataset.shape.key_columns)]
-    for column in (column for column in match if column not in given):
-        raise InvalidInput(f"create: A new record needs its {column.name}, so that must be a field that it may write.")
+    if lacking := [column.name for column in match if column not in given]:
+        raise InvalidInput(f"create: A new record needs its {lacking[0]}, so that must be a field that it may write.")
 
 
 def _names_of(column: Column, wanted: str | None) -> list[Column]:

@@ -1,7 +1,5 @@
 """The audit log's pages. They are here because only this app knows who belongs to an organization."""
 
-import csv
-import io
 import json
 from collections.abc import Iterator
 from typing import Any
@@ -109,12 +107,11 @@ class EventAdmin(PageAdmin):
 
 
 def _as_csv(events: QuerySet[Any]) -> Iterator[str]:
-    yield ",".join(COLUMNS) + "\r\n"
+    yield formulas.csv_lines([list(COLUMNS)])
     last = 0
     while rows := list(events.filter(pk__gt=last).order_by("pk").values_list(*COLUMNS)[:BATCH]):
-        text, last = io.StringIO(), rows[-1][0]
-        csv.writer(text).writerows(
-            [pk, at.isoformat(), organization, *map(formulas.guard, texts), json.dumps(data, ensure_ascii=False)]
-            for pk, at, organization, *texts, data in rows
+        last = rows[-1][0]
+        yield formulas.csv_lines(
+            [str(pk), at.isoformat(), *(str(part or "") for part in parts), json.dumps(data, ensure_ascii=False)]
+            for pk, at, *parts, data in rows
         )
-        yield text.getvalue()

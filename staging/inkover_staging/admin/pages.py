@@ -49,11 +49,11 @@ class PageAdmin(MemberAdmin):
         return TemplateResponse(request, f"admin/{template}.html", shared | context)
 
 
-def _refusing(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+def _refusing(view: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(view)
-    def answer(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+    def answer(*args: Any, **kwargs: Any) -> Any:
         try:
-            return view(request, *args, **kwargs)
+            return view(*args, **kwargs)
         except NotAllowed as error:
             raise PermissionDenied(str(error)) from None
         except NotFound:
@@ -74,11 +74,7 @@ def holds(request: HttpRequest, organization_id: int, role: Role) -> bool:
 def attempt(request: HttpRequest, verb: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Call a verb as the user. If it refuses, the next page says why, and this returns None."""
     try:
-        return verb(*args, actor=request.user, **kwargs)
-    except NotAllowed as error:
-        raise PermissionDenied(str(error)) from None
-    except NotFound:
-        raise Http404 from None
+        return _refusing(verb)(*args, actor=request.user, **kwargs)
     except InkoverError as error:
         messages.error(request, str(error))
         return None

@@ -1,12 +1,14 @@
 """The dataset pages that deal in files: upload, columns, export and delete."""
 
 import io
+import json
 import re
 from typing import Any
 
 from django import forms
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
+from django.forms.utils import pretty_name
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.template.loader import render_to_string
@@ -21,7 +23,7 @@ from inkover_staging.models import Changeset, Job, Organization, Role
 from inkover_staging.tables import altering
 from inkover_staging.tables.downloads import download
 from inkover_staging.tables.exporting import exports_of
-from inkover_staging.tables.files import Hints
+from inkover_staging.tables.files import Hints, with_hints_named
 from inkover_staging.tables.importing import preview_table
 from inkover_staging.tables.jobs import IMPORT, UPDATE, Result, submit_import, submit_update
 from inkover_staging.tables.sheet import MAX_BYTES, MAX_COLUMNS, MAX_RECORDS
@@ -52,10 +54,7 @@ def _sent(request: HttpRequest) -> tuple[dict[str, Any], Any]:
 
 
 def _refusal(error: Exception) -> dict[str, Any]:
-    """A message names a command's option, and the page has a field of the same name."""
-    said = re.sub(
-        r"--(sheet|header-line|delimiter|encoding)", lambda m: f"“{m[1].replace('-', ' ').capitalize()}”", str(error)
-    )
+    said = with_hints_named(str(error), lambda hint: f"“{pretty_name(hint)}”")
     return {"error": said, "sheets": getattr(error, "sheets", None)}
 
 
@@ -201,4 +200,6 @@ def _whole_lines(start: Any) -> io.BytesIO:
     """The page sends only the start of a long text file, which may end inside a character."""
     data = start.read(8 << 20)
     end = data.rfind(b"\n") + 1 or data.rfind(b"\r") + 1 or len(data)
-    return io.BytesIO(data[:end] + b"\0" * (data[1:2] in b"\0\xfe" and end % 2))
+    if json.detect_encoding(data) in ("utf-16", "utf-16-le") and end % 2:  # A line's end has a second byte.
+        return io.BytesIO(data[:end] + b"\0")
+    return io.BytesIO(data[:end])

@@ -96,10 +96,6 @@ class DocumentViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
     def get_queryset(self) -> QuerySet[Document]:
         return library.shown(super().get_queryset())
 
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        """A download's caller may accept only the file's type. An error is JSON all the same."""
-        return super().perform_content_negotiation(request, force=True)
-
     @described(UploadedSerializer, body=NewDocuments)
     def create(self, request: Request) -> Response:
         """Upload PDF, DOCX, HTML or text files into a collection, or to a record. Each file has its own status."""

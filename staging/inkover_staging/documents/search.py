@@ -54,9 +54,9 @@ def page_text(document: Document, number: Any) -> str:
         raise NotFound(f"{document} has no page {number!r:.20}. It has {document.page_count:,}.")
     if number in document.scanned:
         raise InvalidInput(f"Page {number} of {document} is a scan without text.")
-    for text in document.pages.filter(number=number).values_list("text", flat=True):
-        return text
-    raise NotFound(f"{document} was deleted.")
+    if (text := document.pages.filter(number=number).values_list("text", flat=True).first()) is None:
+        raise NotFound(f"{document} was deleted.")
+    return text
 
 
 def search(within: Library, query: Any, *, limit: int = LIMIT, document: Document | None = None) -> Found:

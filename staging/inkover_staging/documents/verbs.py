@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import PureWindowsPath
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from django.core.exceptions import ValidationError
 
@@ -16,11 +16,10 @@ from inkover_staging.errors import InvalidInput, LimitReached, NotFound
 from inkover_staging.fence import refuse_inside_run
 from inkover_staging.models import Document, Organization, Role
 from inkover_staging.signals import documents_uploaded
+from inkover_staging.tables.files import Source
 
 # In one request. Django's own default limit on files is the same.
 MAX_FILES, MAX_REQUEST_BYTES = 100, 500_000_000
-
-Source = str | os.PathLike[str] | IO[bytes]
 
 
 class Uploaded(NamedTuple):
@@ -80,8 +79,7 @@ def name_of(path: Any) -> str:
 
 
 def _take(file: Source, actor: Actor, encoding: str | None, **place: Any) -> Uploaded:
-    is_path = isinstance(file, str | os.PathLike)
-    name = name_of(file if is_path else getattr(file, "name", ""))
+    name = name_of(file if isinstance(file, str | os.PathLike) else getattr(file, "name", ""))
     try:
         with open(file, "rb") if isinstance(file, str | os.PathLike) else nullcontext(file) as opened:
             content = opened.read(formats.MAX_BYTES + 1)

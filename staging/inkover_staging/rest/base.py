@@ -75,6 +75,10 @@ class ApiViewSet(viewsets.GenericViewSet):
             if self.action and self.action not in self.for_agents:
                 raise NotAllowed("An agent token may only read its datasets, and stage changes to them.")
 
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        """A caller who wants a file may accept only its type. An error is JSON all the same."""
+        return super().perform_content_negotiation(request, force=True)
+
     def get_exception_handler(self) -> Any:
         return handle_error
 

@@ -107,10 +107,6 @@ class TablePreviewViewSet(ApiViewSet):
 class TableViewSet(ByDataset):
     parser_classes = [UploadParser]
 
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        """An export's caller may accept only the file's type. An error is JSON all the same."""
-        return super().perform_content_negotiation(request, force=True)
-
     @described({201: ImportedSerializer, 202: AcceptedSerializer}, body=Importing)
     def create(self, request: Request) -> Response:
         """Make a dataset from a file. A large one answers 202 with a job to poll."""

@@ -3,7 +3,7 @@
 import io
 import tempfile
 from collections.abc import AsyncIterator, Iterator
-from typing import IO, Any
+from typing import Any
 
 from asgiref.sync import sync_to_async
 from django.core.handlers.asgi import ASGIRequest
@@ -33,14 +33,9 @@ def download(
     name = f"{dataset.name}-export-{export.id}.{format}"
     response = FileResponse(file, as_attachment=True, filename=name, content_type=FORMATS[format])
     response["Inkover-Export"] = export.id
-    if isinstance(request, ASGIRequest):  # Django would read a plain file into memory first.
-        response.streaming_content = _chunks(file)
+    if isinstance(request, ASGIRequest):
+        response.streaming_content = _one_by_one(iter(lambda: file.read(1 << 18), b""))
     return response
-
-
-async def _chunks(file: IO[bytes]) -> AsyncIterator[bytes]:
-    while chunk := await sync_to_async(file.read)(1 << 18):
-        yield chunk
 
 
 def stream_csv(request: HttpRequest, chunks: Iterator[str], name: str) -> StreamingHttpResponse:
@@ -49,7 +44,7 @@ def stream_csv(request: HttpRequest, chunks: Iterator[str], name: str) -> Stream
     return StreamingHttpResponse(content, content_type="text/csv; charset=utf-8", headers=headers)
 
 
-async def _one_by_one(chunks: Iterator[str]) -> AsyncIterator[str]:
+async def _one_by_one(chunks: Iterator[Any]) -> AsyncIterator[Any]:
     """Under ASGI, Django would read a plain iterator to its end before sending any of it."""
     while chunk := await sync_to_async(lambda: next(chunks, ""))():
         yield chunk

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import IO, Any, TypedDict, Unpack
 
@@ -32,6 +32,13 @@ class Hints(TypedDict, total=False):
     header_line: int | None
     delimiter: str | None
     encoding: str | None
+
+
+def with_hints_named(message: str, spell: Callable[[str], str]) -> str:
+    """A message names a hint as a command's option, such as --header-line. `spell` is given `header_line`."""
+    for hint in Hints.__annotations__:
+        message = message.replace(f"--{hint.replace('_', '-')}", spell(hint))
+    return message
 
 
 @contextmanager

@@ -3,7 +3,10 @@
 Such text gets an apostrophe in front. So does text that already looks guarded, which makes the two steps inverses.
 """
 
+import csv
+import io
 import re
+from collections.abc import Iterable
 
 # Signs, with the full-width forms that some spreadsheets take for them.
 _SIGNS = "=+\\-@\uff1d\uff0b\uff0d\uff20"
@@ -19,6 +22,11 @@ def guard(text: str) -> str:
 
 def guard_all(texts: list[str]) -> list[str]:
     return list(map(guard, texts)) if _may_need_guard("\0" + "\0".join(texts)) else texts
+
+
+def csv_lines(rows: Iterable[list[str]]) -> str:
+    csv.writer(text := io.StringIO()).writerows(map(guard_all, rows))
+    return text.getvalue()
 
 
 def unguard(text: str) -> str:

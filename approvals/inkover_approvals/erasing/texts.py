@@ -9,11 +9,11 @@ from django.db.models import Q, QuerySet
 
 from inkover_approvals.acts import Act
 from inkover_approvals.erasing.search import STAMP, Search
-from inkover_approvals.models import Job, ReceiptPage
+from inkover_approvals.models import ReceiptPage
 from inkover_approvals.receipts import Item, pack, unpack
 from inkover_audit.models import Event
 from inkover_staging import statuses
-from inkover_staging.models import OPEN, Delivery, Op, Proposal, Status
+from inkover_staging.models import OPEN, Delivery, Job, Op, Proposal, Status
 from inkover_staging.shapes import root_of
 from inkover_staging.traces import ERASED, Traces
 
@@ -28,7 +28,7 @@ def clear_reasons(act: Act, search: Search) -> None:
         jobs.filter(pk=job.pk).update(options=job.options | {"reason": ""})
     if gone:
         traces.count(events, events.filter(data__decision__in=list(gone)).update(data=None))
-    traces.scrub(jobs, "options", "error")
+    traces.scrub(jobs, "options", "result", "error")
 
 
 def _events(act: Act) -> QuerySet[Event]:

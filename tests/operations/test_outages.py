@@ -106,6 +106,19 @@ def test_a_run_whose_renewal_is_late_is_not_taken_from_its_own_process(define, e
     assert Run.objects.get().status == "queued"
 
 
+def test_a_worker_that_stalls_after_its_claim_does_not_share_the_next_ones_lease(model, define, editor, monkeypatch):
+    run, load = api.start_run(define(), actor=editor), runner.load
+
+    def load_too_late(run_id):
+        leases.release(load(run_id), crashed=True)
+        leases.claim(run_id, 15)
+        return load(run_id)
+
+    monkeypatch.setattr(runner, "load", load_too_late)
+    runner.execute(run.pk)
+    assert Run.objects.values_list("status", "logged").get() == ("running", 0)
+
+
 @pytest.mark.parametrize(("got_further", "then"), [(True, ("queued", 1)), (False, ("failed", 4))])
 def test_only_a_run_that_gets_nowhere_fails_for_its_lost_workers(define, editor, got_further, then):
     run = api.start_run(define(), actor=editor)

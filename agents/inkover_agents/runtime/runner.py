@@ -31,9 +31,11 @@ logger = logging.getLogger(__name__)
 def execute(run_id: int) -> None:
     """Work on a run until it ends or is handed back. If it is not queued, do nothing."""
     seconds = conf.timing().lease_seconds
-    if not leases.claim(run_id, seconds):
+    if not (lease := leases.claim(run_id, seconds)):
         return
     run = load(run_id)
+    if run.lease != lease:  # This worker stalled, and another has the run by now.
+        return
     logger.info("Run %s %s.", run_id, "resumes" if run.logged else "starts", extra={"run": run_id})
     with logs.of_run(run_id), leases.kept(run, seconds, Definition.of(run.version.definition).limits.seconds):
         try:

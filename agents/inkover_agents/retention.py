@@ -69,12 +69,17 @@ def _clear(organization: Organization, steps: QuerySet[Step], days: int, actor: 
 
 @receiver(ticked)
 def schedule(**kwargs: Any) -> None:
-    if getattr(settings, "INKOVER_RETENTION_DAYS", 0) and pulses.take_turn("retention", EVERY):
+    if _days_kept() and pulses.take_turn("retention", EVERY):
         prune_all.delay()
 
 
 @shared_task(name="inkover.prune", ignore_result=True)
 def prune_all() -> None:
-    days = getattr(settings, "INKOVER_RETENTION_DAYS", 0)
-    for organization in Organization.objects.all() if days else ():
-        _prune(organization, days, "Inkover")
+    if days := _days_kept():
+        for organization in Organization.objects.all():
+            _prune(organization, days, "Inkover")
+
+
+def _days_kept() -> int:
+    """0 is for ever."""
+    return getattr(settings, "INKOVER_RETENTION_DAYS", 0)

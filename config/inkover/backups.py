@@ -37,7 +37,7 @@ def back_up(folder: Path) -> bool:
             _run("pg_dump", "--format=custom", f"--file={draft / DUMPS['postgresql']}")
         else:
             sql.execute("VACUUM INTO %s", [str(draft / DUMPS["sqlite"])])
-        for name in (conf.FILE, *[KEY] * own_key):
+        for name in [conf.FILE, KEY] if own_key else [conf.FILE]:
             if (settings.INKOVER_HOME / name).exists():
                 shutil.copy(settings.INKOVER_HOME / name, draft)
         about = {"database": connection.vendor, "at": timezone.now().isoformat(), "key": pulses.fingerprint()}

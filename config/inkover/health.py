@@ -19,13 +19,17 @@ def _database() -> str:
     return UP
 
 
-def _broker() -> str:
+def broker_problem() -> str | None:
     try:
         with current_app.connection_for_write(connect_timeout=BROKER_SECONDS) as connection:
             connection.ensure_connection(max_retries=0)
-    except OperationalError:
-        return DOWN
-    return UP
+    except OperationalError as error:
+        return str(error) or type(error).__name__
+    return None
+
+
+def _broker() -> str:
+    return DOWN if broker_problem() else UP
 
 
 def _worker() -> str:

@@ -9,10 +9,8 @@ from types import FrameType
 
 import uvicorn
 from django.core.asgi import get_asgi_application
-from kombu.exceptions import OperationalError
 
 from inkover import health
-from inkover.celery import app
 from inkover.service.supervisor import Supervisor
 from inkover_agents import conf
 from inkover_staging.errors import InkoverError, InvalidInput
@@ -34,11 +32,8 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def check_broker() -> None:
-    try:
-        with app.connection_for_write() as connection:
-            connection.ensure_connection(max_retries=0)
-    except OperationalError as error:
-        raise InvalidInput(f"The broker at REDIS_URL cannot be reached: {error}") from None
+    if problem := health.broker_problem():
+        raise InvalidInput(f"The broker at REDIS_URL cannot be reached: {problem}")
 
 
 def check_model() -> None:
@@ -51,14 +46,18 @@ class Server(uvicorn.Server):
     _asked_at = 0.0
 
     def __init__(self, *, on_ready: Callable[[], None]) -> None:
-        self.worker = Supervisor(on_ready=on_ready, on_failure=lambda: setattr(self, "should_exit", True))
-        health.probes |= dict.fromkeys(
-            ["worker", "scheduler"], lambda: health.UP if self.worker.is_up() else health.DOWN
-        )
+        self.worker = Supervisor(on_ready=on_ready, on_failure=self._exit)
+        health.probes.update(worker=self._probe_worker, scheduler=self._probe_worker)
         config = uvicorn.Config(
             get_asgi_application(), lifespan="off", log_config=None, server_header=False, timeout_graceful_shutdown=3
         )
         super().__init__(config)
+
+    def _probe_worker(self) -> str:
+        return health.UP if self.worker.is_up() else health.DOWN
+
+    def _exit(self) -> None:
+        self.should_exit = True
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """The first signal lets work finish. Ctrl-C again does not wait."""

@@ -21,8 +21,7 @@ class Command(InkoverCommand):
             server.check_broker()
             server.check_model()
             database.migrate()
-            shown = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-            address = settings.INKOVER_URL or f"http://{shown}:{listener.getsockname()[1]}"
+            address = settings.INKOVER_URL or f"http://{_in_url(host)}:{listener.getsockname()[1]}"
             lines = [f"Inkover is at {address}/", *self.prepare(), "Ctrl-C stops it."]
             server.Server(on_ready=lambda: self.say(*lines)).run_until_stopped(listener)
 
@@ -35,3 +34,9 @@ class Command(InkoverCommand):
     def say(self, *lines: str) -> None:
         self.stdout.write("\n".join(lines))
         self.stdout.flush()
+
+
+def _in_url(host: str) -> str:
+    if host in ("0.0.0.0", "::"):  # Every address.
+        return "127.0.0.1"
+    return f"[{host}]" if ":" in host else host

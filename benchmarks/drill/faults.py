@@ -28,8 +28,10 @@ class Faults(threading.Thread):
             fault()
 
     def kill_worker(self):
-        command, process = self.workers[place := next(self.victims)]
-        self.ended += [process] * (process.popen.poll() is not None)
+        place = next(self.victims)
+        command, process = self.workers[place]
+        if process.popen.poll() is not None:
+            self.ended.append(process)
         process.kill()
         self.workers[place] = (command, self.site.start_worker(command))
         self.done["workers killed"] += 1

@@ -50,7 +50,8 @@ class Model:
         read = sum(len(text.encode()) for text in said) + len(json.dumps(request.body.get("tools", ""))) // 4
         cap = request.body.get("max_tokens", 50_000)
         written = cap if job.limit else min(cap, len(reply.text + str(reply.calls)) // 4)
-        written *= reply.delay < TIMEOUT  # Silence costs its input alone.
+        if reply.delay >= TIMEOUT:  # Silence costs its input alone.
+            written = 0
         job.tokens += read + written
         job.micros += read * PRICE["input"] + written * PRICE["output"]
         return read, written

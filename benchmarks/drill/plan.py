@@ -37,7 +37,8 @@ class Job:
 
     @property
     def agent(self):
-        return "-".join(filter(None, [self.kind, self.limit, str(self.group) * (self.kind == "table")]))
+        group = str(self.group) if self.kind == "table" else ""
+        return "-".join(filter(None, [self.kind, self.limit, group]))
 
     @property
     def limits(self):
@@ -63,11 +64,11 @@ class Job:
 def jobs(count, size, random):
     """A fifth have a tight limit, and a model that would pass it."""
     verdicts = ["approve"] * 5 + ["approve and roll back"] * 3 + ["reject", "roll back at once"]
-    return [
-        Job(number, random.choice(["loop", "table"]), limit, size, random.choice(verdicts))
-        for number in range(count)
-        for limit in ["daily" if number >= count - SPENDERS else random.choice([*TIGHT, *[""] * 12])]
-    ]
+    planned = []
+    for number in range(count):
+        limit = "daily" if number >= count - SPENDERS else random.choice([*TIGHT, *[""] * 12])
+        planned.append(Job(number, random.choice(["loop", "table"]), limit, size, random.choice(verdicts)))
+    return planned
 
 
 def table(size):

@@ -18,7 +18,7 @@ from inkover_approvals.cells import Cell
 from inkover_approvals.undoing import planner
 from inkover_approvals.undoing.plans import Order
 from inkover_approvals.verify import verify
-from inkover_staging import ledger
+from inkover_staging import datasets, ledger
 from inkover_staging.errors import ChangesetClosed
 from inkover_staging.models import OPEN, Proposal
 from tests.approvals.promises import ALIVE, FIELDS, Promises
@@ -38,7 +38,7 @@ class Machine(RuleBasedStateMachine):
         super().__init__()
         self.transaction = transaction.atomic()
         self.transaction.__enter__()
-        self.table, self.dataset, self.actor = table, dataset, actor
+        self.table, self.dataset, self.actor = table, datasets.find(dataset, actor=actor).row, actor
         self.records = [table.objects.create(name=name) for name in "ab"]
         self.model, self.runs, self.fresh = Promises(range(2)), [], count(100)
 

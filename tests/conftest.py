@@ -1,5 +1,7 @@
 """The standing cast. Everyone but the outsider is in the default organization."""
 
+import gc
+
 import pytest
 from django.contrib.auth import get_user_model
 
@@ -15,6 +17,13 @@ def member(name, role, organization):
     user = get_user_model().objects.create_user(name, password=PASSWORD, is_staff=True)
     Membership.objects.create(organization=organization, user=user, role=role)
     return user
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _short_collections():
+    """Going over all that the suite has loaded would stop every thread for seconds, in whichever test it fell."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import atexit
 import json
 import os
+import re
 import shutil
 import tempfile
 
@@ -18,8 +19,9 @@ os.environ["INKOVER_HOME"] = os.environ["INKOVER_TEST_HOME"]
 # No test reaches a developer's own queues or mail. tests/workers.py uses REDIS_URL, under a prefix of its own.
 if "REDIS_URL" in os.environ:
     os.environ["INKOVER_TEST_REDIS_URL"] = os.environ.pop("REDIS_URL")
-for name in [name for name in os.environ if name.startswith("CELERY_") or name in ("EMAIL_URL", "INKOVER_URL")]:
-    del os.environ[name]
+for name in list(os.environ):
+    if re.fullmatch(r"CELERY_(?!SKIP_CHECKS).*|EMAIL_URL|INKOVER_URL", name):
+        del os.environ[name]
 
 from inkover.settings import *  # noqa: E402, F403
 from inkover.settings import DATABASES, INKOVER_HOME, INSTALLED_APPS  # noqa: E402

@@ -33,6 +33,7 @@ WHITENOISE_AUTOREFRESH = True  # Or each test client would list every static fil
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     # A file, not memory, so that threads and workers reach it.
     DATABASES["default"]["TEST"] = {"NAME": str(INKOVER_HOME / "test.sqlite3")}
+    DATABASES["default"]["OPTIONS"]["init_command"] += ";PRAGMA synchronous=OFF"  # It need not survive a power cut.
 else:
     DATABASES["default"]["TEST"] = {"NAME": f"test_inkover_{os.getpid()}"}
 

@@ -14,7 +14,6 @@ The broker is Redis where REDIS_URL is set, else the embedded one. Mark a test w
 import json
 import os
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -30,6 +29,7 @@ from kombu import pools
 
 from inkover.celery import app
 from tests import needs
+from tests.ports import free_port
 
 ROOT = Path(__file__).parent.parent
 
@@ -44,11 +44,6 @@ def wait_for(condition, timeout=60):
             pytest.fail(f"Still false after {timeout} seconds: {condition}")
         time.sleep(0.05)
     return value
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 class Process:

@@ -5,8 +5,9 @@ import shlex
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.installs.places import Visitor, free_port
+from tests.installs.places import Visitor
 from tests.manual import pages
+from tests.ports import free_port
 
 EMAIL, PASSWORD = "ada@example.com", "only-for-this-check"
 

@@ -11,7 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.installs import host
-from tests.installs.places import ROOT, Place, Visitor, free_port
+from tests.installs.places import ROOT, Place, Visitor
+from tests.ports import free_port
 
 OLDEST = "3.11"
 IMPORT_EVERYTHING = """

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import signal
-import socket
 import subprocess
 import time
 import urllib.error
@@ -17,11 +16,6 @@ ROOT = Path(__file__).resolve().parents[2]
 PATIENCE = 300
 # What would lead a program back to the checkout, or to a developer's own services.
 INHERITED = re.compile(r"(INKOVER|DJANGO|CELERY|OPENAI|ANTHROPIC)_.*|(DATABASE|REDIS|EMAIL)_URL|PYTHONPATH|VIRTUAL_ENV")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 class Place:

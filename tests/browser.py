@@ -1,10 +1,12 @@
 """Chromium against a live server. A page fails its test if it logs an error."""
 
 import pytest
+from django.core.handlers.wsgi import WSGIHandler
 from django.db import connections
 from playwright.sync_api import Locator, expect, sync_playwright
 
 from tests import needs
+from tests.workers import wait_for
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 ACTIONS = ["click", "dblclick", "fill", "press", "press_sequentially", "check", "uncheck", "focus"]
@@ -25,8 +27,33 @@ def on_a_loaded_page(action):
     return act
 
 
+def once_loaded(page, keystroke):
+    def strike(*arguments, **options):
+        page.wait_for_load_state()
+        keystroke(*arguments, **options)
+
+    return strike
+
+
 @pytest.fixture
-def browser(monkeypatch):
+def _requests_finish(live_server, monkeypatch):
+    """A request that outlived its page could deadlock with the emptying of the tables."""
+    under_way, answer = [], WSGIHandler.get_response
+
+    def counted(handler, request):
+        under_way.append(request)
+        try:
+            return answer(handler, request)
+        finally:
+            under_way.remove(request)
+
+    monkeypatch.setattr(WSGIHandler, "get_response", counted)
+    yield
+    wait_for(lambda: not under_way)
+
+
+@pytest.fixture
+def browser(_requests_finish, monkeypatch):
     for name in ACTIONS:
         monkeypatch.setattr(Locator, name, on_a_loaded_page(getattr(Locator, name)))
     # The shell is Chromium without its window, and takes less than half the work.
@@ -49,6 +76,8 @@ def visit(live_server, browser, client):
         context.add_cookies([{"name": "sessionid", "value": client.cookies["sessionid"].value, "url": live_server.url}])
         page = context.new_page()
         page.set_default_timeout(30_000)
+        for name in ("press", "type"):
+            setattr(page.keyboard, name, once_loaded(page, getattr(page.keyboard, name)))
         page.on("pageerror", lambda error: errors.append(str(error)))
         page.on("console", lambda m: m.type == "error" and "favicon" not in m.location["url"] and errors.append(m.text))
         page.goto(path)

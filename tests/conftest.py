@@ -8,7 +8,7 @@ from django.contrib.auth import get_user_model
 from inkover_staging.access import default_organization
 from inkover_staging.models import Membership, Organization
 
-pytest_plugins = ["tests.browser", "tests.model_server", "tests.workers"]
+pytest_plugins = ["tests.workers", "tests.model_server", "tests.browser"]
 
 PASSWORD = "only-for-tests"
 

@@ -50,6 +50,7 @@ def desk(client, reviewer):
 
 
 def accessible(page):
+    page.wait_for_load_state()
     found = Axe().run(page).response["violations"]
     serious = [(v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")]
     assert serious == []

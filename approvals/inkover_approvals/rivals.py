@@ -85,9 +85,18 @@ class Rivals:
 
     def resettle(self, keys: Collection[str]) -> None:
         """Sort these records' open values anew into pending and overruled, after their answers have changed."""
+        self._resettle(self.on(keys, "status <> 'rejected'"))
+
+    def readmit(self, keys: Collection[str]) -> None:
+        """For records on which proposals have come back into the queue."""
+        self._resettle(found := self.on(keys))
+        self._drop_settled(found)
+
+    def _resettle(self, rivals: list[Rival]) -> None:
         waiting, moves = defaultdict(list), defaultdict(list)
-        for rival in self.on(keys, "op = 'update' AND status IN ('pending', 'overruled')"):
-            waiting[rival.dataset_id].append(rival)
+        for rival in rivals:
+            if rival.op == "update" and rival.status in ("pending", "overruled"):
+                waiting[rival.dataset_id].append(rival)
         for dataset in self.datasets:
             if (found := waiting[dataset.pk]) and (bound := bind(dataset)):
                 records = {rival.key for rival in found}
@@ -96,14 +105,13 @@ class Rivals:
                 for pk, key, _, field, value, status, *_ in found:
                     mark, now = heads.get(key, ledger.NO_HEAD)[1].get(field), live.get(key, {}).get(field)
                     answered = value != now and ledger.overrules(mark, now, field in bound.registration.changing)
-                    if answered != (status == Status.OVERRULED):
+                    if answered != (status == "overruled"):
                         moves[Status.OVERRULED if answered else Status.PENDING].append(pk)
         for status, ids in moves.items():
             statuses.move(ids, status)
 
-    def drop_settled(self, keys: Collection[str]) -> None:
+    def _drop_settled(self, found: list[Rival]) -> None:
         """Supersede what has been rejected in the meantime, or staged anew by its own changeset."""
-        found = self.on(keys)
         rejected = {(*rival.slot, rival.value): rival.id for rival in found if rival.status == Status.REJECTED}
         waiting = [rival for rival in found if rival.status in OPEN]
         newest = {(rival.changeset_id, *rival.slot): rival.id for rival in waiting}
@@ -154,6 +162,5 @@ def requeue(act: Act, proposals: QuerySet[Proposal]) -> int:
             withdraw_misfits(table, Proposal.objects.filter(sql.Among("id", ids)))
             rivals = Rivals(act, table)
             for batch in sql.batched(keys, 5000):
-                rivals.resettle(batch)
-                rivals.drop_settled(batch)
+                rivals.readmit(batch)
     return len(ids)

@@ -12,11 +12,14 @@ from inkover_approvals.applying.judging import Terms
 from inkover_approvals.selection import Open, Part, bind
 from inkover_approvals.writing.author import writing_as
 from inkover_approvals.writing.obstacles import unique_columns
-from inkover_staging import unapplied
+from inkover_staging import sql, unapplied
 from inkover_staging.models import Dataset, Status
 
+BATCH = 5000
+
+Attempt = Callable[[list[Any]], list[Any]]
 # How to try some work, how to report it if it never goes through, and the work.
-Pile = tuple[Callable[[list[Any]], list[Any]], Callable[[list[Any]], None], list[Any]]
+Pile = tuple[Attempt, Callable[[list[Any]], None], list[Any]]
 
 
 def apply_part(act: Act, part: Part, terms: Terms) -> None:
@@ -31,10 +34,12 @@ def apply_part(act: Act, part: Part, terms: Terms) -> None:
         doomed: dict[Any, deletes.Delete] = {}
         for share in shares:  # Before any write, so that each delete is judged on what the person saw.
             new, old = _whole_records(share, part)
-            piles.append((partial(creates.apply, share), partial(creates.give_up, share), creates.prepare(share, new)))
-            ready = deletes.prepare(share, old) if old else []
+            create = _in_batches(partial(creates.apply, share))
+            piles.append((create, partial(creates.give_up, share), creates.prepare(share, new)))
+            ready = _in_batches(partial(deletes.prepare, share))(old)
             doomed |= {delete.ref: delete for delete in ready}
-            piles.append((partial(deletes.apply, share, others=doomed), partial(deletes.give_up, share), ready))
+            remove = _in_batches(partial(deletes.apply, share, others=doomed))
+            piles.append((remove, partial(deletes.give_up, share), ready))
         tangled = [
             (partial(updates.apply_afresh, s), partial(updates.give_up, s), _plain_values(s, part)) for s in shares
         ]
@@ -42,6 +47,11 @@ def apply_part(act: Act, part: Part, terms: Terms) -> None:
     unapplied.tidy(part.changeset.pk, None if part.keys is None else set().union(*part.keys.values()))
     waiting = actions.among(part.changeset, part.proposals(), Status.PENDING)
     actions.send(act, [action for action in waiting if terms.token is None or action.tick <= terms.token])
+
+
+def _in_batches(attempt: Attempt) -> Attempt:
+    """So that memory holds the rows of only so many records."""
+    return lambda work: [left for batch in sql.batched(work, BATCH) for left in attempt(batch)]
 
 
 def _whole_records(share: Applying, part: Part) -> tuple[list[Open], list[Open]]:

@@ -20,9 +20,12 @@ from inkover_staging.shapes import Row, Shape
 @dataclass(slots=True, eq=False)
 class Create:
     proposal: Open
-    values: Row
+    owner: Row  # What says whose it is.
     typed: Row
     trouble: Trouble | None = None
+
+    def values(self) -> Row:
+        return self.owner | orjson.loads(self.proposal.value or "{}") | self.typed
 
 
 def prepare(applying: Applying, proposals: list[Open]) -> list[Create]:
@@ -32,13 +35,12 @@ def prepare(applying: Applying, proposals: list[Open]) -> list[Create]:
     owner = {name: dataset.shape.shown[name].encode(value) for name, value in owning.items()}
     for proposal in proposals:
         typed = orjson.loads(applying.terms.typed.get(proposal.id) or "{}")
-        values = orjson.loads(proposal.value or "{}") | typed
         if not dataset.registration.allow_create:
             held.append(Held(proposal, "blocked", f"Records of {dataset.name} may no longer be created."))
-        elif lost := sorted(values.keys() - allowed):
+        elif lost := sorted({*orjson.loads(proposal.value or "{}"), *typed} - allowed):
             held.append(Held(proposal, "blocked", f"The field {lost[0]} no longer exists, or is no longer writable."))
         else:
-            creates.append(Create(proposal, owner | values, typed))
+            creates.append(Create(proposal, owner, typed))
     applying.hold(held)
     return sorted(creates, key=lambda create: create.proposal.id)
 
@@ -47,7 +49,7 @@ def apply(applying: Applying, creates: list[Create]) -> list[Create]:
     """Create what can be created now. Returns the rest, each with its trouble."""
     steps: dict[Create, Step] = {}
     owner = (applying.dataset.registration.organization_field or "").partition("__")[0]
-    for create, values in zip(creates, applying.resolve([create.values for create in creates]), strict=True):
+    for create, values in zip(creates, applying.resolve([create.values() for create in creates]), strict=True):
         if isinstance(values, str):
             create.trouble = Trouble(values)
         elif owner and values.get(owner) is None:
@@ -90,7 +92,7 @@ def _record(applying: Applying, made: dict[Create, Step]) -> None:
             draft = Draft(heads.get(key, ledger.NO_HEAD))
             draft.write(ledger.EXISTS, None, ledger.PRESENT, ledger.DERIVED, create.proposal.id if is_root else 0)
             for name, text in row.items():
-                given = is_root and name in create.values and name in applying.dataset.writable
+                given = is_root and name in made[create].values and name in applying.dataset.writable
                 how = ledger.DERIVED if not given else ledger.CORRECTED if name in create.typed else ledger.APPROVED
                 draft.write(name, text, text, how)
             act.ledger.add(its_shape, key, draft, applying.changeset.pk, create.proposal.id)

@@ -1,6 +1,6 @@
 """Carrying out an order over all of a changeset's records. A preview is the same walk, with nothing written."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 
@@ -18,27 +18,40 @@ def carry_out(
 ) -> Iterator[Settled]:
     """Records that stand alone go through in chunks. Those that may depend on others go last, all together."""
     loader = Loader(organization, order, lock=lock)
-    tangled = {record.ref: record for record in loader.created_or_deleted(order.only)}
     left_behind = {} if order.redo or order.undoing else _left_behind(organization)
+    tangled: dict[Ref, Record] = {}
+    wholes: set[Ref] = set()  # Created or deleted.
+    apart = cache(loader.wholes_stand_alone)
+
+    def settle(records: list[Record], is_tangled: Callable[[Record, Plan], bool]) -> Settled:
+        alone: dict[Record, Plan] = {}
+        with later.meanwhile():
+            for record in records:
+                if is_tangled(record, planned := first_plan(record, order)):
+                    tangled[record.ref] = record
+                else:
+                    alone[record] = planned
+        return Settler(alone, order, organization, write=write, later=later).settle()
+
+    for records in loader.created_or_deleted(order.only):
+        if wholes and apart():  # Only worth asking where there is more than one chunk.
+            yield settle(records, lambda record, _: not left_behind.keys().isdisjoint(_near(record)))
+        else:
+            tangled |= {record.ref: record for record in records}
+        wholes.update(record.ref for record in records)
     linked = bool(tangled or left_behind)
 
     @cache
     def entangling(shape: Shape) -> set[str]:
         return unique_columns(shape) | {name for name, column in shape.columns.items() if linked and column.related}
 
+    def may_depend(record: Record, planned: Plan) -> bool:
+        return (linked and record.ref in left_behind) or bool(
+            record.shape and not entangling(record.shape).isdisjoint(planned.values)
+        )
+
     for records in loader.written():
-        alone: dict[Record, Plan] = {}
-        with later.meanwhile():
-            for record in records:
-                if linked and (record.ref in tangled or record.ref in left_behind):
-                    tangled.setdefault(record.ref, record)
-                    continue
-                planned = first_plan(record, order)
-                if record.shape and not entangling(record.shape).isdisjoint(planned.values):
-                    tangled[record.ref] = record
-                else:
-                    alone[record] = planned
-        yield Settler(alone, order, organization, write=write, later=later).settle()
+        yield settle([record for record in records if record.ref not in wholes] if wholes else records, may_depend)
     later.catch_up()
     if left_behind:
         order = _adopt(order, loader, tangled, left_behind)
@@ -64,7 +77,7 @@ def _adopt(order: Order, loader: Loader, tangled: dict[Ref, Record], left_behind
     fresh = list(tangled.values())
     while found := {left_behind[ref] for record in fresh for ref in _near(record) if ref in left_behind} - adopted:
         adopted |= found
-        fresh = loader.created_or_deleted(found)
+        fresh = [record for records in loader.created_or_deleted(found) for record in records]
         tangled |= {record.ref: record for record in fresh}
     return replace(order, adopted=adopted)
 

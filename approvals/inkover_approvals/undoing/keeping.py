@@ -34,7 +34,9 @@ class Keeper:
         for record, planned, step in settled:
             if record.shape and planned.draft.writes:
                 act.ledger.add(record.shape, record.key, planned.draft)
-                keys[record.table].append(record.key)
+                act.happened = True
+                if not (self.order.undoing and any(line[1] and line[5] for line in planned.lines)):  # Else requeued.
+                    keys[record.table].append(record.key)
                 if step and (planned.relinked or (step.after and step.after != (record.row or {}) | planned.values)):
                     act.ledger.add(record.shape, record.key, _side_effects(planned, step))
             dataset = self.sole_dataset.get(record.table)
@@ -51,7 +53,6 @@ class Keeper:
         self._move_others(others)
         statuses.annotate(["note"], notes)
         self._tell_rivals(ids, keys)
-        act.happened = act.happened or bool(keys)
 
     def _move_values(self, values: dict[tuple[int, str], list[int]]) -> None:
         old, new = (Status.ROLLED_BACK, Status.APPROVED) if self.order.redo else (Status.APPROVED, Status.ROLLED_BACK)

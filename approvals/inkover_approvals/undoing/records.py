@@ -5,14 +5,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from django.db.models import Min, Q
+from django.db.models import Count, Min, Q
 
 from inkover_approvals.cells import Entry
 from inkover_approvals.entries import histories
 from inkover_approvals.undoing.plans import Order
+from inkover_approvals.writing.obstacles import unique_columns
 from inkover_staging import datasets, ledger, ownership, sql
 from inkover_staging.models import LedgerEntry, Op, Organization, Proposal, Table
-from inkover_staging.shapes import Ref, Row, Shape
+from inkover_staging.shapes import Ref, Row, Shape, shape_of
 
 CHUNK = 2000
 
@@ -48,12 +49,24 @@ class Loader:
         for batch in self._all_written() if self.order.only is None else self._chosen(self.order.only):
             yield self._load(batch, whole=False)
 
-    def created_or_deleted(self, causes: Iterable[int] | None) -> list[Record]:
-        """All records that are part of these creates and deletes, or else of any of the changeset's."""
+    def created_or_deleted(self, causes: Iterable[int] | None) -> Iterator[list[Record]]:
+        """The records that are part of these creates and deletes, or else of any of the changeset's."""
         mine = Q(changeset=self.order.changeset) if causes is None else sql.Among("cause", causes)
         entries = LedgerEntry.objects.filter(mine, cause__isnull=False).order_by("table_id", "key")
-        wanted = entries.values_list("table_id", "key", "model_id").annotate(first=Min("number"))
-        return [record for batch in sql.batched(wanted, CHUNK) for record in self._load(batch, whole=True)]
+        query = entries.values_list("table_id", "key", "model_id").annotate(first=Min("number")).query
+        for batch in sql.stream(*query.sql_with_params(), CHUNK, together=1):
+            yield self._load(batch, whole=True)
+
+    def wholes_stand_alone(self) -> bool:
+        """Whether no record that the changeset created or deleted can depend on another that it wrote."""
+        entries = LedgerEntry.objects.filter(changeset=self.order.changeset).order_by()
+        causes = dict(entries.values_list("model_id").annotate(Count("cause")))
+        shapes = [shape for model in causes if (shape := self.shape(model))]
+        wholes = [shape for model, count in causes.items() if count and (shape := self.shape(model))]
+        tables = {shape.table for shape in wholes}
+        return len(shapes) == len(causes) and not (
+            any(map(unique_columns, wholes)) or any(_may_point_to(shape, tables) for shape in shapes)
+        )
 
     def _all_written(self) -> Iterator[list[Wanted]]:
         entries = LedgerEntry.objects.filter(changeset=self.order.changeset, cause=None).order_by("table_id", "key")
@@ -100,3 +113,10 @@ class Loader:
             Record(shape, label, table, key, *found[key], rows.get(key), key in rows and key not in owned)
             for key in floors
         ]
+
+
+def _may_point_to(shape: Shape, tables: set[str]) -> bool:
+    """A generic foreign key names no model, and so may point to any."""
+    meta = shape.meta
+    pointers = [field for field in (*meta.fields, *meta.many_to_many, *meta.private_fields) if field.is_relation]
+    return any(field.related_model is None or shape_of(field.related_model).table in tables for field in pointers)

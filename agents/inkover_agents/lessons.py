@@ -52,8 +52,8 @@ def for_dataset(context: "RunContext", dataset: BoundDataset) -> list[Lesson]:
             room -= len(as_text(lesson))
         if len(lessons) == MAX_LESSONS or len(kinds) == 3 * MAX_LESSONS:
             break
-    if lessons:  # So that erasing one of these records reaches this run's log too.
-        readings.remember(context.changeset.pk, dataset.row.table_id, {key: {} for key in lessons}, 0)
+    if lessons:
+        context.mention(dataset.row.table_id, lessons)
     return list(lessons.values())
 
 

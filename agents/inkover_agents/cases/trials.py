@@ -16,7 +16,6 @@ from inkover_agents.runtime.context import RunContext
 from inkover_agents.text import as_text, shorten, storable
 from inkover_agents.tools import mcp
 from inkover_agents.workflows.runner import run_stage, run_workflow
-from inkover_staging import readings
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.errors import InkoverError, InvalidInput
 
@@ -40,11 +39,10 @@ def run_cases(context: RunContext) -> dict[str, Any]:
 
 
 def _note_sources(context: RunContext, cases: list[Case]) -> None:
-    """So that erasing the record that a case was made from reaches this run's log too."""
     with transaction.atomic():
         for case in cases:
             if case.table_id and case.key is not None:
-                readings.remember(context.changeset.pk, case.table_id, {case.key: {}}, 0)
+                context.mention(case.table_id, [case.key])
 
 
 def _try_other(context: RunContext, version: AgentVersion, cases: list[Case]) -> None:

@@ -91,8 +91,7 @@ class DryRun(RunContext):
         if dataset is None or not keys:
             return {}
         known = readings.recall(self.changeset.pk, dataset.row.table_id, keys)
-        # So that erasing one of these records reaches this run's log too.
-        readings.remember(self.changeset.pk, dataset.row.table_id, {key: {} for key in keys - known.keys()}, 0)
+        self.mention(dataset.row.table_id, keys - known.keys())
         return dataset.shape.read(keys, dataset.columns, within=dataset.records())
 
 

@@ -73,9 +73,7 @@ def list_outcomes(call: Call) -> Any:
             break
         page.append(shown)
     for table in {proposal.table_id for proposal in proposals if proposal.table_id}:
-        # A reading of no cell, by which the erasure of a record finds this step.
-        keys: Any = {proposal.key: {} for proposal in proposals if proposal.table_id == table}
-        readings.remember(call.context.changeset.pk, table, keys, 0)
+        call.context.mention(table, {proposal.key for proposal in proposals if proposal.table_id == table})
     return {"outcomes": page, "next_before": page[-1]["id"] if len(page) < len(proposals) else None}
 
 

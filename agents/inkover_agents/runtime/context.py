@@ -1,6 +1,5 @@
 """All that a tool loop or a workflow has of its run. Every guard sits behind one of these methods."""
 
-import random
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
@@ -12,24 +11,24 @@ from typing import TYPE_CHECKING, Any
 from django.db import transaction
 from django.utils import timezone
 
-from inkover_agents import budgets, leases, schemas
+from inkover_agents import leases, schemas
 from inkover_agents.blueprints import Blueprint
 from inkover_agents.conf import AgentSettings
 from inkover_agents.definitions import Definition, Limits
-from inkover_agents.endings import Declined, Draining, Failed, Interruption, LeaseLost, Stopped
+from inkover_agents.endings import Declined, Draining, Failed, LeaseLost, Stopped
 from inkover_agents.evidence import Witness
 from inkover_agents.models import Run, RunStatus, Step, StepKind
 from inkover_agents.runtime import background, sharing
-from inkover_agents.runtime.gauge import USUAL_PREAMBLE, Gauge, measure_preamble
+from inkover_agents.runtime.gauge import Gauge
 from inkover_agents.runtime.journal import Journal
-from inkover_agents.runtime.replies import Heard, Message, ProviderError, Reply, Request
-from inkover_agents.text import as_text, estimate_tokens, shorten, storable
+from inkover_agents.runtime.model_calls import ModelCall
+from inkover_agents.runtime.replies import Message, Reply, Request
+from inkover_agents.text import as_text, shorten
 from inkover_audit.log import Actor
-from inkover_staging import sql, stage
+from inkover_staging import readings, sql, stage
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.documents.library import Library
 from inkover_staging.errors import ChangesetClosed, InvalidInput, LimitReached
-from inkover_staging.fence import bookkeeping
 from inkover_staging.models import Changeset, Op, Status
 from inkover_staging.stager import Outcome
 
@@ -131,9 +130,9 @@ class RunContext:
         if may_drain and leases.draining():
             raise Draining
 
-    def wait_for(self, work: Any) -> Any:
+    def wait_for(self, work: Any, meanwhile: Callable[[], None] | None = None) -> Any:
         """Run a coroutine on the network loop, and cancel it if the run must not go on."""
-        return self._wait(background.start(work))
+        return self._wait(background.start(work), meanwhile)
 
     def wait_for_code(self, function: Callable[[], Any]) -> Any:
         """Run a host's read-only code in a thread, which is left behind if the run must not go on."""
@@ -141,15 +140,15 @@ class RunContext:
             return function()
         return self._wait(background.start_thread(function))
 
-    def _wait(self, future: "Future[Any]", heard: Heard | None = None) -> Any:
+    def _wait(self, future: "Future[Any]", meanwhile: Callable[[], None] | None = None) -> Any:
         grace: list[float] = []
 
         def check() -> None:
             if leases.draining() and not grace:
                 grace.append(time.monotonic() + DRAIN_SECONDS)
             self.check(may_drain=bool(grace) and time.monotonic() > grace[0])
-            if heard and heard.text and self.run.conversation_id and not self.prefix:  # Not a specialist or a stage.
-                self.journal.say(storable(heard.text))
+            if meanwhile:
+                meanwhile()
 
         return background.wait(future, check)
 
@@ -171,6 +170,10 @@ class RunContext:
             key=None if key is None else self.prefix + key,
             **more,
         )
+
+    def mention(self, table_id: int, keys: Iterable[str]) -> None:
+        """Note that this run's log quotes these records, so that erasing one of them reaches it too."""
+        readings.remember(self.changeset.pk, table_id, {key: {} for key in keys}, 0)
 
     def stage(self, dataset: str | None, changes: Iterable[Any], *, step: int | None = None) -> list[Outcome]:
         """Stage into the run's changeset. The outcomes of deletes with too little confidence come last."""
@@ -234,79 +237,9 @@ class RunContext:
             reply = Reply(**step.data["reply"], step=step.pk)
             self.gauge.learn(request, reply.input_tokens)
             return reply
-        client, attempt = self.client(), 0
-        connection = client.connection
-        streams = request.stream and connection.stream
-        input_tokens = input_tokens or estimate_tokens([request.messages, request.tools, request.schema])
-        most_input = max(self.gauge.most(request, client.preamble), input_tokens)
-        given = request.messages if given is None else given
-        while True:
-            self.check()
-            held = self._reserve(client, most_input, max_tokens)
-            heard = Heard()
-            try:
-                reply = self._wait(background.start(client.call(request, held.output_tokens, held.room, heard)), heard)
-            except ProviderError as error:
-                used = held.at_most(heard.pieces if streams else None) if error.billed else (0, 0)
-                self._settle(held, used, "The model call failed", error)
-                self._back_off(error, attempt := attempt + 1, connection.retries)
-            except Interruption:
-                used = held.at_most(heard.pieces if streams else None)
-                self._settle(held, used, "The model call was cancelled", "Cancelled.")
-                raise
-            else:
-                # A server that reports none is not free. One that we hung up on may have billed all that was reserved.
-                reply.input_tokens = reply.input_tokens or (most_input if reply.cut_off else input_tokens)
-                self.gauge.learn(request, reply.input_tokens)
-                if reply.input_tokens > most_input:
-                    self._widen_preamble(client, request, reply.input_tokens)
-                return self._keep(reply, held, kind=kind, label=label, key=key, given=given)
-
-    @sharing.turn()
-    def _reserve(self, client: "Client", input_tokens: int, output_tokens: int | None) -> budgets.Reservation:
-        most = client.connection.max_output_tokens
-        try:
-            with bookkeeping():
-                return budgets.reserve(
-                    self.run, self.limits, client.connection, input_tokens, min(output_tokens or most, most)
-                )
-        except Stopped as stopped:
-            if client.preamble > USUAL_PREAMBLE:
-                raise Stopped(f"{stopped} Its server may add {client.preamble:,} tokens to each call.") from None
-            raise
-
-    @sharing.turn()
-    def _widen_preamble(self, client: "Client", request: Request, counted: int) -> None:
-        with bookkeeping():
-            client.preamble = measure_preamble(client.connection, request, counted, at_least=client.preamble)
-
-    @sharing.turn()
-    def _settle(self, held: budgets.Reservation, used: tuple[int, int], label: str, why: Any) -> None:
-        with bookkeeping(), transaction.atomic():
-            held.settle(*used)
-            self.log(StepKind.RETRY, label, {"error": str(why)}, tokens=sum(used))
-
-    @sharing.turn()
-    def _keep(self, reply: Reply, held: budgets.Reservation, *, given: Any, **step: Any) -> Reply:
-        reply.output_tokens = reply.output_tokens or estimate_tokens([reply.text, reply.calls])
-        narration = {"narration": shorten(reply.text.strip(), 300)} if reply.calls and reply.text.strip() else None
-        data = {"model": held.connection.model, "given": given, "reply": reply.logged()}
-        with bookkeeping(), transaction.atomic():
-            held.settle(reply.input_tokens, reply.output_tokens)
-            tokens = reply.input_tokens + reply.output_tokens
-            reply.step = self.log(data=data, tokens=min(tokens, 2**31 - 1), progress=narration, **step).pk
-        return reply
-
-    def _back_off(self, error: ProviderError, attempt: int, retries: int) -> None:
-        if not error.transient or attempt > retries:
-            raise Failed(f"{error}{f' It was tried {attempt} times.' * (attempt > 1)}")
-        seconds = max(error.retry_after or 0, min(0.25 * 2**attempt, 30) * random.uniform(0.75, 1))
-        if seconds >= self.seconds_left():
-            raise Failed(f"{error} Waiting {seconds:.0f} seconds to try again would pass the run's time limit.")
-        until = time.monotonic() + seconds
-        while (left := until - time.monotonic()) > 0:
-            time.sleep(min(left, background.POLL_SECONDS))
-            self.check()
+        step_parts = {"kind": kind, "label": label, "key": key}
+        call = ModelCall(self, request, max_tokens, input_tokens)
+        return call.make(request.messages if given is None else given, step_parts)
 
     def ask_for(
         self,

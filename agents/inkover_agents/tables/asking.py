@@ -112,7 +112,7 @@ class Asker:
         try:
             reply = self.context.ask(request, label=label, given=given, max_tokens=cap)
         except Failed as error:
-            if getattr(error.__context__, "status", None) in TURNED_AWAY:
+            if getattr(error.__cause__, "status", None) in TURNED_AWAY:
                 raise BadAnswer(str(error)) from None
             raise
         if reply.cut_off and cap and estimate_tokens(reply.text) < cap / 2:  # Its reasoning took the room.

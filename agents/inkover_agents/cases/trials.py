@@ -15,7 +15,7 @@ from inkover_agents.models.fields import MICRO
 from inkover_agents.runtime.context import RunContext
 from inkover_agents.text import as_text, shorten, storable
 from inkover_agents.tools import mcp
-from inkover_agents.workflows.runner import run_stage, run_workflow
+from inkover_agents.workflows.runner import perform, run_stage
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.errors import InkoverError, InvalidInput
 
@@ -102,16 +102,12 @@ def _rehearsal(context: RunContext, script: rehearsal.Script) -> rehearsal.Rehea
 
 
 def _perform(context: rehearsal.Rehearsal, body: dict[str, Any]) -> Any:
-    workflow = context.definition.workflow
-    if "stage" in body:
-        if (stage := next((stage for stage in workflow or () if stage["name"] == body["stage"]), None)) is None:
-            raise InvalidInput(f"This version has no stage {body['stage']!r}.")
-        return run_stage(context, stage, body.get("results", {}))
-    if workflow is not None:
-        return run_workflow(context)
-    from inkover_agents.runtime.loop import run_loop  # A workflow with no model never loads LangGraph.
-
-    return run_loop(context, context.input)
+    if "stage" not in body:
+        return perform(context)
+    for stage in context.definition.workflow or ():
+        if stage["name"] == body["stage"]:
+            return run_stage(context, stage, body.get("results", {}))
+    raise InvalidInput(f"This version has no stage {body['stage']!r}.")
 
 
 def _faults(expect: dict[str, Any], script: rehearsal.Script, dataset: BoundDataset | None, output: Any) -> list[str]:

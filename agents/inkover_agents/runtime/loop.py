@@ -40,6 +40,7 @@ class Loop:
         self.seen: set[str] = set()
         self.answer: Any = None
         self.answered = False
+        self.problem = ""  # With its last answer.
 
     def _begin(self, conversation_id: int | None) -> Step:
         system = prompts.system(self.context.blueprint, abilities.notes_for(self.context, self.task))
@@ -100,8 +101,7 @@ class Loop:
                 before = self.reply.text.strip()
                 self.answer, self.answered = before if said in before else f"{before}\n\n{said}".strip(), True
             progressed |= self._is_progress(call, step.data)
-        if self.bad_answers >= ANSWER_ATTEMPTS and not self.answered:
-            raise Failed(f"The model gave no usable answer in {ANSWER_ATTEMPTS} attempts. {self.problem}")
+        self._give_up_on_bad_answers()
         self.idle = 0 if progressed or self.answered else self.idle + 1
         if self.idle >= MAX_IDLE_STEPS:
             raise Stopped(f"It made no progress in {MAX_IDLE_STEPS} steps: each only failed or repeated itself.")
@@ -162,14 +162,17 @@ class Loop:
         except schemas.BadAnswer as error:
             self.bad_answers, self.problem = self.bad_answers + 1, str(error)
 
+    def _give_up_on_bad_answers(self) -> None:
+        if self.bad_answers >= ANSWER_ATTEMPTS and not self.answered:
+            raise Failed(f"The model gave no usable answer in {ANSWER_ATTEMPTS} attempts. {self.problem}")
+
     def conclude(self) -> None:
         """The model answered in text."""
         output, text = self.context.definition.output, self.reply.text
         self._accept(lambda: text if output is None else schemas.read_answer(text, output))
         if self.answered:
             return
-        if self.bad_answers >= ANSWER_ATTEMPTS:
-            raise Failed(f"The model gave no usable answer in {ANSWER_ATTEMPTS} attempts. {self.problem}")
+        self._give_up_on_bad_answers()
         shape = "" if output is None else f", with only JSON that fits this schema: {as_text(output)}"
         again = {"text": f"That answer cannot be used. {self.problem} Answer again{shape}"}
         self._add(self.context.log(StepKind.FEEDBACK, "Asked for another answer", again, key=f"{self.turn}.feedback"))

@@ -63,7 +63,7 @@ class Client:
 
     def _build(self) -> Any:
         connection = self.connection
-        for name in connection.options.keys() & _OWN_OPTIONS:
+        if name := min(connection.options.keys() & _OWN_OPTIONS, default=None):
             raise InvalidInput(
                 f"The connection {connection.name!r} takes no {name} under options. Give it {_OWN_OPTIONS[name]}."
             )
@@ -171,8 +171,7 @@ class Client:
                 return ProviderError(f"{who} did not answer in time.", transient=True, billed=True)
             if "APIConnectionError" in kinds:
                 return ProviderError(f"{who} cannot be reached: the connection failed.", transient=True)
-            broke = "APIError" in kinds or "TransportError" in kinds
-            if broke:
+            if "APIError" in kinds or "TransportError" in kinds:
                 return ProviderError(f"{who} sent an error: {self._safe(error)}", transient=True, billed=True)
             if not sent.response_class:
                 return ProviderError(f"{who} could not be called: {self._safe(error)}", transient=False)

@@ -65,9 +65,8 @@ def replay_run(run: Run, *, actor: Actor) -> Replay:
     blueprint, journal = _bare(run.version, run), _Recording(run, steps)
     if blueprint.definition.workflow is not None or "test" in run.options:
         return Replay(run.status, run.reason, run.output, steps, True)
-    from inkover_agents.runtime.loop import (
-        run_loop,
-    )  # The public names import this module, and must not load LangGraph.
+    # The public names import this module, and must not load LangGraph.
+    from inkover_agents.runtime.loop import run_loop
 
     context = _ReplayContext(run, blueprint, AgentSettings({}, {}), journal, blueprint.definition.limits)
     status, reason, output = RunStatus.SUCCEEDED, "", None

@@ -36,9 +36,8 @@ class Reply:
     refused: bool = False
     input_tokens: int = 0
     output_tokens: int = 0
-    blocks: list[Any] | None = (
-        None  # The whole content, if it has parts that the provider wants back, such as thinking.
-    )
+    # The whole content, if it has parts that the provider wants back, such as thinking.
+    blocks: list[Any] | None = None
     step: int = 0
 
     def logged(self) -> dict[str, Any]:

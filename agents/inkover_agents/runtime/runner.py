@@ -18,7 +18,7 @@ from inkover_agents.runtime.context import RunContext
 from inkover_agents.runtime.journal import Journal
 from inkover_agents.tools import mcp
 from inkover_agents.tools.abilities import ATTACHMENTS
-from inkover_agents.workflows.runner import run_workflow
+from inkover_agents.workflows.runner import perform
 from inkover_staging import access
 from inkover_staging.documents import mirroring
 from inkover_staging.errors import InkoverError
@@ -108,13 +108,6 @@ def _work(run: Run) -> Any:
         blueprints.refuse_leaks(context.blueprint)  # Again, now that the parameters of MCP tools are known.
         for collection in context.blueprint.collections:
             mirroring.mirror(collection, context.datasets, actor=context.actor, check=context.check)
-        if "test" in run.options:
-            output = run_cases(context)
-        elif context.definition.workflow is not None:
-            output = run_workflow(context)
-        else:
-            from inkover_agents.runtime.loop import run_loop  # A workflow with no model never loads LangGraph.
-
-            output = run_loop(context, context.input, conversation_id=run.conversation_id)
+        output = run_cases(context) if "test" in run.options else perform(context, run.conversation_id)
     context.check(may_drain=False)
     return output

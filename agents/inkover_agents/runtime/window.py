@@ -54,9 +54,9 @@ class Window:
 
     def overflow(self, most_tokens: int) -> int:
         """How many of the oldest messages to summarize, so that about half the window is left."""
-        if len(self.entries) <= MAX_MESSAGES and (left := self.tokens) <= most_tokens:
-            return 0
         left, cut = self.tokens, 0
+        if len(self.entries) <= MAX_MESSAGES and left <= most_tokens:
+            return 0
         for index, entry in enumerate(self.entries):
             if entry.message["role"] != "tool":  # A tool's result stays with its call.
                 cut = index

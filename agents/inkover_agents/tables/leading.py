@@ -12,13 +12,11 @@ from django.db import transaction
 
 from inkover_agents.endings import Failed
 from inkover_agents.models import Pass, Question
-from inkover_agents.runtime.context import RunContext
 from inkover_agents.tables import progress, sizing
 from inkover_agents.tables.asking import Asker
 from inkover_agents.tables.crews import Shift
 from inkover_agents.tables.job import Job
 from inkover_agents.tables.planning import Planner
-from inkover_agents.workflows.schema import Stage
 from inkover_staging import changesets
 
 # It invites other workers ever less often, since without any the messages only wait in the queue.
@@ -60,10 +58,8 @@ class _Leading(Shift):
                     current_app.send_task("inkover.help", arguments, retry=False, ignore_result=True)
 
 
-def run_table(context: RunContext, stage: Stage) -> dict[str, Any]:
-    job = Job(context, stage)
-    if (alone := getattr(context, "answer_case", None)) is not None:
-        return alone(job)
+def run_table(job: Job) -> dict[str, Any]:
+    context = job.context
     known = {"stage": job.name, "table_id": job.dataset.row.table_id, "recipe": job.recipe}
     row = Pass.objects.get_or_create(run=context.run, key=context.prefix, defaults=known)[0]
     with transaction.atomic():  # What crews held under an earlier lease is free again.

@@ -158,9 +158,8 @@ class Wire:
 
     def _finding(self, given: dict[str, Any], shown: Shown) -> Finding:
         reason, confidence, quote = (given.pop(name, None) for name in (self.reason, self.confidence, self.quote))
-        if (
-            reason == UNCHANGED
-        ):  # Copied from an example. Beside a change it would mislead, and so would its confidence.
+        # Copied from an example. Beside a change it would mislead, and so would its confidence.
+        if reason == UNCHANGED:
             reason = confidence = None
         finding = Finding(
             reason=shorten(reason, MAX_REASON_LENGTH) if isinstance(reason, str) and reason else None,

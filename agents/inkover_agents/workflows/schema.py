@@ -16,6 +16,7 @@ Stage = dict[str, Any]
 # A workflow goes through whole tables, with a step for each batch.
 DEFAULT_LIMITS: dict[str, Any] = {"steps": 5000, "tokens": 2_000_000, "seconds": 3600, "changes": 50_000}
 END = "end"
+VISITS, LOOP_STEPS = 3, 10
 MAX_CHOICES = 200
 
 _TEXT, _OBJECT, _FLAG = {"type": "string", "minLength": 1}, {"type": "object"}, {"type": "boolean"}

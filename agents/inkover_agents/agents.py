@@ -82,6 +82,15 @@ def newest_of(agent: Agent) -> AgentVersion:
     return last if last.pk == agent.live_id or not agent.history.filter(live=last.pk).exists() else agent.version
 
 
+def find_version(agent: Agent, number: int | None) -> AgentVersion:
+    """Without a number, the live one."""
+    if number is None:
+        return agent.version
+    if type(number) is not int or (found := agent.versions.filter(number=number).first()) is None:
+        raise NotFound(f"{agent} has no version {number!r:.20}.")
+    return found
+
+
 def _refuse_overwriting(agent: Agent, based_on: int, actor: Actor) -> None:
     """A version that waits is someone's work too. Only they may pass over it."""
     newest = newest_of(agent)

@@ -124,8 +124,7 @@ class RunViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewSet):
     @action(detail=True, pagination_class=StepPages, serializer_class=StepSerializer)
     @described(StepSerializer(many=True))
     def steps(self, request: Request, pk: str) -> Response:
-        page = self.paginate_queryset(self.get_object().steps.all())
-        return self.get_paginated_response(StepSerializer(page, many=True).data)
+        return self.page(self.get_object().steps.all(), StepSerializer)
 
     @action(detail=True, renderer_classes=[JsonRenderer, EventsRenderer])
     @described({(200, "text/event-stream"): StreamEventSerializer})
@@ -148,8 +147,7 @@ class RunViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewSet):
     @action(detail=True, serializer_class=FailureSerializer)
     @described(FailureSerializer(many=True))
     def failures(self, request: Request, pk: str) -> Response:
-        page = self.paginate_queryset(progress.failures(self.get_object()))
-        return self.get_paginated_response(FailureSerializer(page, many=True).data)
+        return self.page(progress.failures(self.get_object()), FailureSerializer)
 
     @action(detail=True, methods=["post"])
     @described(RunSerializer)

@@ -56,7 +56,7 @@ def test_a_stale_revision_overwrites_nothing(editor):
     draft = drafted(editor)
     verbs.patch_draft(draft, {"purpose": "By the Builder"}, actor=editor, revision=draft.revision)
     with pytest.raises(Conflict):
-        verbs.replace_draft(draft, TIDY, actor=editor, revision=draft.revision)
+        verbs.patch_draft(draft, {"purpose": "Mine"}, actor=editor, revision=draft.revision)
     assert Draft.objects.get().definition["purpose"] == "By the Builder"
 
 

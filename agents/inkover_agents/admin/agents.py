@@ -9,13 +9,14 @@ from django.urls import URLPattern
 
 from inkover_agents import blueprints, runs, switches, yaml_io
 from inkover_agents.admin import panels, rights
-from inkover_agents.admin.base import attempt, holds
+from inkover_agents.admin.base import number_in
 from inkover_agents.admin.building import BuildingPages
 from inkover_agents.agents import newest_of, save_agent
 from inkover_agents.cases import gate
 from inkover_agents.drafts import verbs
 from inkover_agents.models import Agent, Draft, Switch
 from inkover_staging.admin.base import organizations
+from inkover_staging.admin.pages import attempt, holds
 from inkover_staging.errors import Conflict, InkoverError, InvalidInput
 from inkover_staging.models import Role
 
@@ -61,8 +62,7 @@ class AgentAdmin(BuildingPages):
             blueprint = blueprints.draw(agent.version.definition, agent.organization)
         except InkoverError as error:
             problem = str(error)
-        wanted = request.GET.get("version", "")
-        shown = (wanted.isdecimal() and agent.versions.filter(number=wanted[:9]).first()) or agent.version
+        shown = agent.versions.filter(number=number_in(request.GET, "version") or 0).first() or agent.version
         return self.page(
             request,
             "agent/detail",

@@ -4,21 +4,21 @@ from collections.abc import Callable
 from typing import Any
 
 from django.db.models import Model
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
-from django.urls import URLPattern, path
-from django.views.decorators.http import require_POST
+from django.urls import URLPattern
 
-from inkover_staging.admin.pages import PageAdmin, attempt, holds
+from inkover_staging.admin.pages import PageAdmin
 
-__all__ = ["PagesAdmin", "attempt", "holds"]
+
+def number_in(form: QueryDict, name: str) -> int | None:
+    return int(given[:18]) if (given := form.get(name, "")).isdecimal() else None
 
 
 class PagesAdmin(PageAdmin):
-    def route(self, pattern: str, view: Callable[..., HttpResponse], name: str, *, post: bool = False) -> URLPattern:
-        view = self.admin_site.admin_view(require_POST(view) if post else view)
-        return path(pattern, view, name=f"{self.opts.app_label}_{self.opts.model_name}_{name}")
+    def route(self, pattern: str, view: Callable[..., Any], name: str, *, post: bool = False) -> URLPattern:
+        return self.url(pattern, view, f"{self.opts.app_label}_{self.opts.model_name}_{name}", post=post)
 
     def page(self, request: HttpRequest, name: str, title: str, **context: Any) -> TemplateResponse:
         return self.render(request, f"inkover_agents/{name}", title, **context)

@@ -8,15 +8,14 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 
 from inkover_agents import conf
-from inkover_agents.admin.base import holds
+from inkover_agents.admin.base import number_in
 from inkover_agents.admin.chat import ChatAdmin
-from inkover_agents.admin.panels import number_in
 from inkover_agents.builder import conversations, tools
 from inkover_agents.drafts import verbs
 from inkover_agents.models import Agent, AgentVersion, Builder, Conversation, Draft, RunStatus
 from inkover_agents.tools.records import can_write
 from inkover_staging.admin.base import organizations
-from inkover_staging.admin.pages import chosen_organization
+from inkover_staging.admin.pages import chosen_organization, holds
 from inkover_staging.datasets import datasets_in
 from inkover_staging.models import Organization, Role
 

@@ -5,20 +5,20 @@ from typing import Any
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, reverse
 from django.utils.http import content_disposition_header, urlencode
 
 from inkover_agents import yaml_io
-from inkover_agents.admin.base import PagesAdmin, attempt, holds
+from inkover_agents.admin.base import PagesAdmin, number_in
 from inkover_agents.admin.extract_job import ExtractForm
 from inkover_agents.admin.jobs import JobForm
-from inkover_agents.admin.panels import number_in
+from inkover_agents.agents import find_version
 from inkover_agents.drafts import changes, exchange, merging, starters, trying, verbs, words
 from inkover_agents.drafts.catalog import Catalog
-from inkover_agents.models import Agent, AgentVersion, Draft
+from inkover_agents.models import Draft
 from inkover_staging.admin.base import organizations
-from inkover_staging.admin.pages import chosen_organization
+from inkover_staging.admin.pages import attempt, chosen_organization, holds
 from inkover_staging.admin.panels import GRID_LINKS
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.errors import InkoverError
@@ -30,11 +30,8 @@ LISTED_DRAFTS = 30
 
 def _grid_link(dataset: BoundDataset) -> tuple[str, str] | None:
     query = urlencode({"org": dataset.organization.slug, "dataset": dataset.name})
-    return (
-        ("Put an agent on a column", f"{reverse('admin:inkover_agents_agent_job')}?{query}")
-        if dataset.writable
-        else None
-    )
+    address = f"{reverse('admin:inkover_agents_agent_job')}?{query}"
+    return ("Put an agent on a column", address) if dataset.writable else None
 
 
 GRID_LINKS.append(_grid_link)
@@ -42,11 +39,10 @@ GRID_LINKS.append(_grid_link)
 
 class BuildingPages(PagesAdmin):
     def get_urls(self) -> list[URLPattern]:
-        name = "inkover_agents_agent"
         return [
-            self.url("job/", self.job_view, f"{name}_job"),
-            self.url("<int:pk>/build/", self.build_view, f"{name}_build", post=True),
-            self.url("<int:pk>/export/", self.export_view, f"{name}_export"),
+            self.route("job/", self.job_view, "job"),
+            self.route("<int:pk>/build/", self.build_view, "build", post=True),
+            self.route("<int:pk>/export/", self.export_view, "export"),
             *super().get_urls(),
         ]
 
@@ -117,15 +113,9 @@ class BuildingPages(PagesAdmin):
             messages.info(request, f"This draft says what version {number} said. Save it to restore that.")
         return self.page_of(draft or agent)
 
-    def _version(self, agent: Agent, number: int | None) -> AgentVersion:
-        found = agent.version if number is None else agent.versions.filter(number=min(number, 10**9)).first()
-        if found is None:
-            raise Http404
-        return found
-
     def export_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         agent = self.find(request, pk)
-        text = exchange.export(self._version(agent, number_in(request.GET, "version")))
+        text = exchange.export(find_version(agent, number_in(request.GET, "version")))
         headers = {"Content-Disposition": content_disposition_header(True, f"{agent.name}.yaml")}
         return HttpResponse(text, "application/yaml; charset=utf-8", headers=headers)
 

@@ -8,12 +8,12 @@ from django.shortcuts import get_object_or_404
 from django.urls import URLPattern
 
 from inkover_agents import yaml_io
-from inkover_agents.admin.base import PagesAdmin, attempt, holds
-from inkover_agents.admin.panels import number_in
+from inkover_agents.admin.base import PagesAdmin, number_in
 from inkover_agents.cases import gate, verbs
 from inkover_agents.models import Agent, Case, Run
 from inkover_agents.text import as_text, shorten
 from inkover_staging.admin.base import organizations
+from inkover_staging.admin.pages import attempt, holds
 from inkover_staging.errors import InkoverError
 from inkover_staging.models import Role
 

@@ -11,11 +11,12 @@ from django.urls import URLPattern, reverse
 
 from inkover_agents import blueprints, runs
 from inkover_agents.admin import panels
-from inkover_agents.admin.base import PagesAdmin, holds
+from inkover_agents.admin.base import PagesAdmin, number_in
 from inkover_agents.chat import files, transcript
 from inkover_agents.models import Agent, Conversation
 from inkover_agents.text import storable
 from inkover_staging.admin.base import organizations
+from inkover_staging.admin.pages import holds
 from inkover_staging.errors import InkoverError
 from inkover_staging.models import Role
 
@@ -33,10 +34,9 @@ class ChatAdmin(PagesAdmin):
         return mine.filter(builders if self.built_in else ~builders)
 
     def get_urls(self) -> list[URLPattern]:
-        name = f"inkover_agents_{self.opts.model_name}"
         return [
-            self.url("", self.changelist_view, f"{name}_changelist"),
-            self.url("<int:object_id>/", self.change_view, f"{name}_change"),
+            self.route("", self.changelist_view, "changelist"),
+            self.route("<int:object_id>/", self.change_view, "change"),
         ]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
@@ -45,7 +45,7 @@ class ChatAdmin(PagesAdmin):
             raise Http404
         agents = Agent.objects.filter(organization__in=organizations(request, Role.EDITOR))
         agents = agents.filter(Agent.EDITABLE).select_related("live", "organization")
-        if (chosen := panels.number_in(request.GET, "agent")) is not None:
+        if (chosen := number_in(request.GET, "agent")) is not None:
             agent = get_object_or_404(agents, pk=chosen)
             opening = json.dumps({"agent": agent.name, "organization": agent.organization.slug})
             return self.show(request, agent, None, opening=opening)
@@ -79,7 +79,7 @@ class ChatAdmin(PagesAdmin):
         found = self.get_queryset(request).select_related("agent").order_by("-used_at", "-pk")
         if words := storable(request.GET.get("q", "")).strip():
             found = found.filter(title__icontains=words) | found.filter(agent__name__icontains=words)
-        skipped = min(panels.number_in(request.GET, "skip") or 0, 10**9)
+        skipped = min(number_in(request.GET, "skip") or 0, 10**9)
         listed = list(found[skipped : skipped + LISTED + 1])
         return {
             "listed": listed[:LISTED],
@@ -94,7 +94,7 @@ class ChatAdmin(PagesAdmin):
 
 def _contents(request: HttpRequest, conversation: Conversation) -> dict[str, Any]:
     """Earlier turns and the list of files come only when they are asked for."""
-    turns, earlier = transcript.page(conversation, panels.number_in(request.GET, "before"))
+    turns, earlier = transcript.page(conversation, number_in(request.GET, "before"))
     held = conversation.files.defer("data").order_by("pk")
     return {
         "turns": turns,

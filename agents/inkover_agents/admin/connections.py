@@ -12,9 +12,10 @@ from django.utils.decorators import method_decorator
 from django.views.decorators.debug import sensitive_post_parameters, sensitive_variables
 
 from inkover_agents import conf
-from inkover_agents.admin.base import PagesAdmin, attempt
+from inkover_agents.admin.base import PagesAdmin
 from inkover_agents.connections import verbs
 from inkover_agents.models import Connection, Probe
+from inkover_staging.admin.pages import attempt
 from inkover_staging.errors import InkoverError
 from inkover_staging.models import Organization
 

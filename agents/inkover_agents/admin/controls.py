@@ -11,11 +11,11 @@ from django.utils.html import format_html
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from inkover_agents import budgets, notes, switches
-from inkover_agents.admin.base import PagesAdmin, attempt
+from inkover_agents.admin.base import PagesAdmin
 from inkover_agents.models import Budget, Note, Spend, Switch
 from inkover_agents.models.fields import MICRO
 from inkover_staging.admin.base import organizations
-from inkover_staging.admin.pages import spelled
+from inkover_staging.admin.pages import attempt, spelled
 from inkover_staging.models import Role
 
 

@@ -10,8 +10,7 @@ from django.template.loader import render_to_string
 from django.urls import URLPattern
 
 from inkover_agents import runs, schemas
-from inkover_agents.admin.base import PagesAdmin
-from inkover_agents.admin.panels import number_in
+from inkover_agents.admin.base import PagesAdmin, number_in
 from inkover_agents.drafts import card, saving, trying, verbs
 from inkover_agents.drafts.form import editing
 from inkover_agents.models import Draft
@@ -36,12 +35,11 @@ class DraftAdmin(PagesAdmin):
         return {}
 
     def get_urls(self) -> list[URLPattern]:
-        name = "inkover_agents_draft"
         return [
-            self.url("<int:pk>/change/", self.form_view, f"{name}_change"),
-            self.url("<int:pk>/edit/", self.edit_view, f"{name}_edit", post=True),
-            self.url("<int:pk>/card/", self.card_view, f"{name}_card"),
-            self.url("<int:pk>/discard/", self.discard_view, f"{name}_discard", post=True),
+            self.route("<int:pk>/change/", self.form_view, "change"),
+            self.route("<int:pk>/edit/", self.edit_view, "edit", post=True),
+            self.route("<int:pk>/card/", self.card_view, "card"),
+            self.route("<int:pk>/discard/", self.discard_view, "discard", post=True),
         ]
 
     def form_view(self, request: HttpRequest, pk: int) -> HttpResponse:

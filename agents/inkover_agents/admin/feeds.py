@@ -10,11 +10,12 @@ from django.shortcuts import get_object_or_404
 from django.urls import URLPattern
 
 from inkover_agents import runs
-from inkover_agents.admin.base import PagesAdmin, attempt
+from inkover_agents.admin.base import PagesAdmin
 from inkover_agents.feeds import reports, sources, uploads
 from inkover_agents.models import Agent, FeedFile, FeedRow, Run
 from inkover_agents.workflows.schema import feeds_in
 from inkover_staging.admin.base import organizations
+from inkover_staging.admin.pages import attempt
 from inkover_staging.tables.downloads import stream_csv
 
 ROWS_A_PAGE = 25
@@ -56,7 +57,7 @@ class FeedAdmin(PagesAdmin):
     def get_urls(self) -> list[URLPattern]:
         return [
             self.route("of/<int:pk>/", self.upload_view, "upload", post=True),
-            self.route("report/<int:pk>/", self.report_view, "report"),  # type: ignore[arg-type]
+            self.route("report/<int:pk>/", self.report_view, "report"),
         ]
 
     def upload_view(self, request: HttpRequest, pk: int) -> HttpResponse:

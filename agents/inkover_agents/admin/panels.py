@@ -7,7 +7,7 @@ from django.http import HttpRequest, QueryDict
 
 from inkover_agents import conf, statistics
 from inkover_agents.admin import feeds
-from inkover_agents.admin.base import holds
+from inkover_agents.admin.base import number_in
 from inkover_agents.blueprints import Blueprint
 from inkover_agents.cases import gate, reports
 from inkover_agents.extraction import reports as extraction
@@ -15,14 +15,11 @@ from inkover_agents.models import Agent, Run, RunStatus
 from inkover_agents.schedules import verbs
 from inkover_agents.tables import progress
 from inkover_agents.workflows.schema import has_tables
+from inkover_staging.admin.pages import holds
 from inkover_staging.errors import InkoverError
 from inkover_staging.models import Role, Status
 
 FAILURES_A_PAGE = 50
-
-
-def number_in(form: QueryDict, name: str) -> int | None:
-    return int(given[:18]) if (given := form.get(name, "")).isdecimal() else None
 
 
 def scope_of(form: QueryDict) -> dict[str, Any]:

@@ -9,10 +9,10 @@ from django.utils.html import format_html
 
 from inkover_agents import runs
 from inkover_agents.admin import panels, timeline
-from inkover_agents.admin.base import PagesAdmin, attempt, holds
+from inkover_agents.admin.base import PagesAdmin, number_in
 from inkover_agents.models import Run
 from inkover_staging import changesets
-from inkover_staging.admin.pages import spelled
+from inkover_staging.admin.pages import attempt, holds, spelled
 from inkover_staging.models import Role
 
 
@@ -68,8 +68,7 @@ class RunAdmin(PagesAdmin):
         )
 
     def step_view(self, request: HttpRequest, pk: int) -> HttpResponse:
-        wanted = request.GET.get("id", "")
-        step = get_object_or_404(self.find(request, pk).steps, pk=wanted[:18] if wanted.isdecimal() else 0)
+        step = get_object_or_404(self.find(request, pk).steps, pk=number_in(request.GET, "id") or 0)
         html = render_to_string("admin/inkover_agents/run/step.html", {"parts": timeline.parts_of(step)})
         return JsonResponse({"html": html})
 

@@ -10,10 +10,11 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern
 from django.utils.dateformat import format as format_date
 
-from inkover_agents.admin.base import PagesAdmin, attempt, holds
+from inkover_agents.admin.base import PagesAdmin
 from inkover_agents.models import Agent, Schedule
 from inkover_agents.schedules import firing, timing, verbs
 from inkover_staging.admin.base import organizations
+from inkover_staging.admin.pages import attempt, holds
 from inkover_staging.errors import InkoverError
 from inkover_staging.models import Role
 

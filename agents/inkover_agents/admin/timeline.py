@@ -6,6 +6,7 @@ from typing import Any
 from django.core.paginator import Paginator
 from django.http import QueryDict
 
+from inkover_agents.admin.base import number_in
 from inkover_agents.definitions import Definition
 from inkover_agents.models import Run, Step, StepKind
 from inkover_agents.text import shorten, storable
@@ -32,7 +33,7 @@ def of(run: Run, asked: QueryDict) -> dict[str, Any]:
     """While a run is going, its newest steps come up first."""
     pages, opened = Paginator(range(1, run.logged + 1), STEPS_A_PAGE), None
     number: Any = asked.get("page") or (pages.num_pages if run.active else 1)
-    if (wanted := asked.get("step", "")).isdecimal() and (opened := run.steps.filter(pk=wanted[:18]).first()):
+    if (wanted := number_in(asked, "step")) and (opened := run.steps.filter(pk=wanted).first()):
         number = (opened.number - 1) // STEPS_A_PAGE + 1  # A proposal links to its step by id.
     page, definition = pages.get_page(number), Definition.of(run.version.definition)
     steps = run.steps.filter(number__range=(page.start_index(), page.end_index())).defer("data").order_by("number")

@@ -5,25 +5,17 @@ from dataclasses import dataclass
 from django.db import transaction
 
 from inkover_agents import blueprints, runs
-from inkover_agents.agents import find_agent, newest_of
+from inkover_agents.agents import find_agent, find_version, newest_of
 from inkover_agents.cases import reports
 from inkover_agents.models import Agent, AgentVersion, Run
 from inkover_audit.log import Actor, EventType
 from inkover_staging import changesets
-from inkover_staging.errors import Conflict, InkoverError, NotFound
+from inkover_staging.errors import Conflict, InkoverError
 from inkover_staging.fence import refuse_inside_run
 from inkover_staging.models import Organization, Role
 
 WENT_LIVE = EventType("agent.went_live", "A version passed its test cases and went live")
 OVERRIDDEN = EventType("agent.overridden", "Made a version live, whatever its test cases say")
-
-
-def _version(agent: Agent, number: int | None) -> AgentVersion:
-    if number is None:
-        return agent.version
-    if type(number) is not int or (found := agent.versions.filter(number=min(max(number, 0), 10**9)).first()) is None:
-        raise NotFound(f"{agent} has no version {number!r:.20}.")
-    return found
 
 
 def run_cases(
@@ -39,8 +31,8 @@ def run_cases(
     agent = find_agent(agent, actor=actor, organization=organization, role=Role.EDITOR)
     if not agent.cases.exists():
         raise Conflict(f"{agent} has no test cases.")
-    tested = _version(agent, version)
-    other = None if against in (None, tested.number) else _version(agent, against).pk
+    tested = find_version(agent, version)
+    other = None if against in (None, tested.number) else find_version(agent, against).pk
     return reports.report(runs.launch(agent, tested, "", {"test": {"against": other}}, actor=actor, wait=wait))
 
 
@@ -70,7 +62,7 @@ def make_live(
     with transaction.atomic():
         changesets.tick(agent.organization_id)
         agent.refresh_from_db()
-        if (chosen := _version(agent, version)).pk != agent.live_id:
+        if (chosen := find_version(agent, version)).pk != agent.live_id:
             _go_live(agent, chosen, OVERRIDDEN, actor)
     return agent
 

@@ -1,6 +1,6 @@
 """Drafts: what the visual builder and the Builder both work on. A draft belongs to one person, who is an editor.
 
-`verbs`     open_draft, find_draft, patch_draft, replace_draft, leave_out, carry_over and discard_draft. They work
+`verbs`     open_draft, find_draft, patch_draft, leave_out, carry_over and discard_draft. They work
             inside a run too. Each change raises `draft.revision`; pass the one you saw to overwrite nobody.
 `saving`    save_draft, given `draft.digest` as the person saw it, and never inside a run. It raises `Outdated`, with
             both sides' changes, if someone else has changed the agent.

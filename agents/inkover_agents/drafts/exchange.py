@@ -1,13 +1,15 @@
 """Definitions as YAML files, and earlier versions. Both come back as drafts, which show what would change."""
 
+import json
 import re
 
 from inkover_agents import yaml_io
+from inkover_agents.agents import find_version
 from inkover_agents.drafts import verbs
 from inkover_agents.models import Agent, AgentVersion, Draft
 from inkover_audit.log import Actor
 from inkover_staging import access
-from inkover_staging.errors import InvalidInput, NotFound
+from inkover_staging.errors import InvalidInput
 from inkover_staging.models import Organization, Role
 
 _FIRST_LINE = "# Version {} in Inkover, saved {}.\n"
@@ -28,9 +30,7 @@ def import_draft(source: str | bytes, *, actor: Actor, organization: Organizatio
     if not isinstance(written := yaml_io.plain(yaml_io.load(source, "The file")), dict):
         raise InvalidInput("A definition is a mapping with at least a name and instructions.")
     agent = Agent.objects.filter(Agent.EDITABLE, organization=organization, name=str(written.get("name"))).first()
-    text = (
-        source[:200] if isinstance(source, str) else source[:400].replace(b"\0", b"").decode("latin-1")
-    )  # It is ASCII.
+    text = source if isinstance(source, str) else source.decode(json.detect_encoding(source))
     match = re.search(r"# Version (\d{1,9}) in Inkover", text)
     base = agent.versions.filter(number=match[1]).first() if agent and match else None
     based_on = base.number if base and _first_line(base).strip() in text else None
@@ -40,6 +40,4 @@ def import_draft(source: str | bytes, *, actor: Actor, organization: Organizatio
 def restore(agent: Agent, number: int | None, *, actor: Actor) -> Draft:
     """Saving it makes a new version that says what the old one said."""
     access.require(actor, agent.organization_id, Role.EDITOR)
-    if (version := agent.versions.filter(number=min(number or 0, 10**9)).first()) is None:
-        raise NotFound(f"{agent} has no such version.")
-    return verbs.open_draft(agent, actor=actor, definition=version.definition)
+    return verbs.open_draft(agent, actor=actor, definition=find_version(agent, number or 0).definition)

@@ -49,6 +49,9 @@ class Problem(NamedTuple):
     def __str__(self) -> str:
         return f"{self.path}: {self.message}" if self.path else self.message
 
+    def as_json(self) -> dict[str, str]:
+        return {"path": self.path, "message": self.message}
+
 
 def problems_of(draft: Draft, catalog: Catalog | None = None) -> list[Problem]:
     catalog, document = catalog or Catalog(draft.organization), draft.document

@@ -42,7 +42,7 @@ class DraftSerializer(DraftSummarySerializer):
         fields = [*DraftSummarySerializer.Meta.fields, "digest", "problems", "changes", "clash"]
 
     def get_problems(self, draft: Draft) -> list[dict[str, str]]:
-        return [{"path": problem.path, "message": problem.message} for problem in problems_of(draft)]
+        return [problem.as_json() for problem in problems_of(draft)]
 
     def get_changes(self, draft: Draft) -> list[dict[str, Any]]:
         return [change.as_json() for change in changes.changes_of(draft)]

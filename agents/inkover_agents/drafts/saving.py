@@ -34,7 +34,7 @@ class HasProblems(InvalidInput):
 
     @property
     def details(self) -> dict[str, Any]:
-        return {"problems": [{"path": problem.path, "message": problem.message} for problem in self.problems]}
+        return {"problems": [problem.as_json() for problem in self.problems]}
 
 
 def save_draft(draft: Draft | int, digest: str, *, actor: Actor) -> Agent:

@@ -8,7 +8,7 @@ from typing import Any
 from django.db import transaction
 
 from inkover_agents import yaml_io
-from inkover_agents.agents import find_agent
+from inkover_agents.agents import find_agent, find_version
 from inkover_agents.drafts import changes, merging, paths
 from inkover_agents.drafts.paths import MISSING, Document
 from inkover_agents.drafts.problems import problems_of
@@ -60,9 +60,7 @@ def unsaved_draft(
     draft = Draft(organization=agent.organization, person=actor, agent=agent)
     rebase(draft, *changes.state_of(agent))
     if based_on is not None:
-        if (base := agent.versions.filter(number=min(max(based_on, 0), 10**9)).first()) is None:
-            raise NotFound(f"{agent} has no version {based_on}.")
-        draft.base = base
+        draft.base = find_version(agent, based_on)
     fill(draft, deepcopy(draft.base_document))
     return draft
 
@@ -136,13 +134,6 @@ def patch_draft(
         fill(draft, patched(draft.document, patch))
         if strict and (new := [one for one in problems_of(draft) if one not in known and not one.unfilled]):
             raise InvalidInput(f"Nothing was changed. {' '.join(map(str, new[:10]))}")
-    return draft
-
-
-def replace_draft(draft: Draft | int, document: Mapping[str, Any], *, actor: Actor, revision: int) -> Draft:
-    """Set the whole definition, and with it `schedule`."""
-    with held(draft, actor, revision) as draft:
-        fill(draft, yaml_io.plain(document))
     return draft
 
 

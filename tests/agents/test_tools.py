@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from django.core.exceptions import ImproperlyConfigured
 from django.utils import timezone
 
 from inkover import api
@@ -201,3 +202,9 @@ def test_slips_in_a_change_are_mended_and_a_bad_one_stands_alone(model, run, lam
     found, staged = results(run())
     assert len(found["records"]) == 1 and staged["counts"] == {"pending": 2, "invalid": 1}
     assert staged["outcomes"][0]["key"] == str(lamp.pk)
+
+
+@pytest.mark.parametrize("name", ["search_records", "read_document"])
+def test_a_host_tool_cannot_take_the_name_of_a_shipped_one(name):
+    with pytest.raises(ImproperlyConfigured, match="already registered"):
+        api.register_tool(lambda: None, kind="read", name=name)

@@ -161,3 +161,8 @@ def test_a_schedule_fires_through_real_beat(workers, schedule):
     first, second = Run.objects.filter(slot__schedule=often).order_by("pk")[:2]
     assert (first.output, second.output) == ({"records": 2, "pending": 4}, {"records": 0, "skipped": 2})
     assert first.finished_at < second.at
+
+
+def test_the_builder_cannot_have_a_schedule(editor):
+    with pytest.raises(api.InkoverError, match="does not run by itself"):
+        api.save_schedule(api.open_builder(actor=editor).agent, every="1 day", actor=editor)

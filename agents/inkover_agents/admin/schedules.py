@@ -70,7 +70,9 @@ class ScheduleAdmin(PagesAdmin):
 
     def _edit(self, request: HttpRequest, schedule: Schedule | None, initial: dict[str, Any]) -> HttpResponse:
         form = ScheduleForm(request.POST or None, initial=initial)
-        agents = Agent.objects.filter(organization__in=organizations(request, Role.EDITOR)).order_by("name")
+        agents = Agent.objects.filter(Agent.EDITABLE, organization__in=organizations(request, Role.EDITOR)).order_by(
+            "name"
+        )
         choice: Any = form.fields["agent"]
         choice.queryset = agents.filter(pk=schedule.agent_id) if schedule else agents
         if form.is_valid():

@@ -49,6 +49,8 @@ def save_schedule(
     """Its runs will have the rights of the actor, who is whoever saved it last."""
     refuse_inside_run("save a schedule")
     agent = find_agent(agent, actor=actor, organization=organization, role=Role.EDITOR)
+    if not agent.editable:
+        raise InvalidInput(f"{agent} does not run by itself, so it cannot have a schedule.")
     now = clock.now()
     when = timing.parse(cron, every, timezone or settings.TIME_ZONE, now.replace(microsecond=0))
     for name, number in (("max_failures", max_failures), ("max_backlog", max_backlog)):

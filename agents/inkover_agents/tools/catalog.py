@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from inkover_agents import conf
-from inkover_agents.tools import abilities, documents, feeds, host, mcp, records
+from inkover_agents.tools import abilities, documents, host, mcp, records
 from inkover_agents.tools.base import Tool
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.errors import InvalidInput
@@ -35,12 +35,8 @@ def resolve(
 
 
 def find(name: str, organization: Organization) -> Tool:
-    if name in records.TOOLS:
-        return records.TOOLS[name]
-    if name in feeds.TOOLS:
-        return feeds.TOOLS[name]
-    if name in documents.TOOLS:
-        return documents.TOOLS[name]
+    if name in host.SHIPPED:
+        return host.SHIPPED[name]
     if registered := host.registered().get(name):
         if registered.serves(organization.slug):
             return registered.tool
@@ -56,4 +52,4 @@ def names_in(organization: Organization) -> list[str]:
     """`SERVER.*` stands for whatever tools that MCP server has."""
     own = [name for name, registered in host.registered().items() if registered.serves(organization.slug)]
     servers = [s.name for s in conf.current().mcp_servers.values() if organization.slug in s.organizations]
-    return [*records.TOOLS, *documents.TOOLS, *feeds.TOOLS, *own, *(f"{name}.*" for name in servers)]
+    return [*host.SHIPPED, *own, *(f"{name}.*" for name in servers)]

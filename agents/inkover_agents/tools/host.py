@@ -12,13 +12,16 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db.models import QuerySet
 from django.utils.functional import Promise
 
-from inkover_agents.tools import actions, records
+from inkover_agents.tools import actions, documents, feeds, records
 from inkover_agents.tools.base import Call, Tool
 from inkover_staging.errors import InvalidInput
 from inkover_staging.models import Organization
 
 # Parameters that Inkover fills in, and that no model sees.
 SUPPLIED = frozenset(["context", "organization", "idempotency_key"])
+
+# Inkover's own. A host's tool of the same name would never be called.
+SHIPPED = records.TOOLS | documents.TOOLS | feeds.TOOLS
 
 _tools: dict[str, "HostTool"] = {}
 
@@ -137,7 +140,7 @@ def _problem(tool: HostTool) -> str | None:
     if not re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", tool.name):
         return "needs a name of up to 64 letters, digits, underscores and hyphens"
     known = _tools.get(tool.name, tool).function
-    if tool.name in records.TOOLS or inspect.getmodule(known) is not inspect.getmodule(tool.function):
+    if tool.name in SHIPPED or inspect.getmodule(known) is not inspect.getmodule(tool.function):
         return "is already registered"
     if tool.undo and not tool.writes:
         return "only reads, so it takes no undo"

@@ -172,7 +172,7 @@ def from_row(row: models.Connection) -> Connection:
 
 def has_model(name: str | None = None, organization: str | None = None) -> bool:
     """Whether any connection is configured, or one of this name, that the organization with this slug may use."""
-    return any(name in (None, one.name) and one.serves(organization) for one in timing().models.values())
+    return any(name in (None, one.name) and one.serves(organization) for one in current_or_empty().models.values())
 
 
 def current() -> AgentSettings:
@@ -199,7 +199,7 @@ def current() -> AgentSettings:
     return AgentSettings(declared, servers, feeds, **seconds)
 
 
-def timing() -> AgentSettings:
+def current_or_empty() -> AgentSettings:
     """Leases and streams work even while the settings are broken, so that a run can fail and say why."""
     try:
         return current()

@@ -132,7 +132,7 @@ class RunViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewSet):
         run, after = self.get_object(), request.headers.get("Last-Event-ID") or request.query_params.get("after", "0")
         if not after.isdecimal() or len(after) > 9:
             raise InvalidInput("Last-Event-ID must be the id of an event.")
-        feed = events.Feed(run.pk, int(after), conf.timing().heartbeat_seconds)
+        feed = events.Feed(run.pk, int(after), conf.current_or_empty().heartbeat_seconds)
         # Django buffers the whole response if the kind of iterator does not match the server's.
         stream = events.astream(feed) if isinstance(request._request, ASGIRequest) else events.stream(feed)
         # The encoding keeps a host's GZipMiddleware, which would buffer, away from it.

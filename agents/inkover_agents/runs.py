@@ -99,6 +99,11 @@ def launch(
     return run
 
 
+def title_of(agent_name: str, input: str) -> str:
+    """For a run's changeset."""
+    return f"{agent_name}: {shorten(' '.join(input.split()), 80)}" if input.strip() else agent_name
+
+
 def _create(
     agent: Agent,
     blueprint: blueprints.Blueprint,
@@ -108,7 +113,7 @@ def _create(
     **more: Any,
 ) -> Run:
     changeset = changesets.open_changeset(
-        title=f"{agent}: {shorten(' '.join(input.split()), 80)}" if input.strip() else agent.name,
+        title=title_of(agent.name, input),
         actor=actor,
         organization=agent.organization,
         limit=blueprint.definition.limits.changes,

@@ -36,6 +36,10 @@ def closed(properties: dict[str, Any], *required: str) -> Schema:
     return {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
 
 
+def text_up_to(characters: int) -> Schema:
+    return {"type": "string", "maxLength": characters}
+
+
 def fault(value: Any, schema: Schema) -> str | None:
     """The most telling way in which the value breaks the schema."""
     try:

@@ -50,7 +50,7 @@ def sweep_outbox(**kwargs: Any) -> None:
 
 @receiver(ticked)
 def sweep_runs(**kwargs: Any) -> None:
-    leases.sweep(conf.timing().lease_seconds)
+    leases.sweep(conf.current_or_empty().lease_seconds)
 
 
 @signals.worker_shutting_down.connect

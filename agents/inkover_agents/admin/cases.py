@@ -11,7 +11,7 @@ from inkover_agents import yaml_io
 from inkover_agents.admin.base import PagesAdmin, number_in
 from inkover_agents.cases import gate, verbs
 from inkover_agents.models import Agent, Case, Run
-from inkover_agents.text import as_text, shorten
+from inkover_agents.text import as_text, counted, shorten
 from inkover_staging.admin.base import organizations
 from inkover_staging.admin.pages import attempt, holds
 from inkover_staging.errors import InkoverError
@@ -87,7 +87,7 @@ class CaseAdmin(PagesAdmin):
 
     def _saved(self, request: HttpRequest, agent: Agent, saved: list[Case] | None) -> HttpResponse:
         if saved is not None:
-            messages.success(request, f"Saved {len(saved)} test case{'s' * (len(saved) != 1)}.")
+            messages.success(request, f"Saved {counted(len(saved), 'test case')}.")
         return self.page_of(agent)
 
     def from_review_view(self, request: HttpRequest, pk: int) -> HttpResponse:

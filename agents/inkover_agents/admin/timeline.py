@@ -61,7 +61,9 @@ def _todos(run: Run) -> list[tuple[str, str]]:
 
 
 def _state(run: Run, started: bool, finished: bool) -> str:
-    return "done" if finished else "waiting" if not started else "going" if run.active else "cut short"
+    if finished or not started:
+        return "done" if finished else "waiting"
+    return "going" if run.active else "cut short"
 
 
 def _plan(run: Run, definition: Definition) -> list[tuple[str, str]]:

@@ -9,7 +9,7 @@ from inkover_agents.drafts import catalog, merging, verbs
 from inkover_agents.drafts.paths import Document, spell
 from inkover_agents.drafts.problems import problems_of, sound_parts
 from inkover_agents.models import Conversation, Run
-from inkover_agents.schemas import closed
+from inkover_agents.schemas import closed, text_up_to
 from inkover_agents.tools import catalog as registry
 from inkover_agents.tools.base import Call, Result, Tool
 from inkover_staging.errors import Conflict, InvalidInput
@@ -73,15 +73,11 @@ def _usual_tools(organization: Organization, document: Document) -> list[str]:
     return list(blueprints.draw({"name": "It", "instructions": "It"} | rights, organization).tools)
 
 
-def _text(longest: int) -> dict[str, Any]:
-    return {"type": "string", "maxLength": longest}
-
-
 _TOOLS = [
     Tool(
         "search_catalog",
         "Find what a draft may name: datasets and their fields, documents, tools, agents, model connections and code.",
-        closed({"query": _text(200), "kind": {"enum": list(catalog.KINDS)}}),
+        closed({"query": text_up_to(200), "kind": {"enum": list(catalog.KINDS)}}),
         search_catalog,
         "ability",
     ),
@@ -90,8 +86,8 @@ _TOOLS = [
         "Ask the person one question. This ends your turn: their answer is the next message.",
         closed(
             {
-                "question": _text(1000) | {"minLength": 3},
-                "choices": {"type": "array", "maxItems": 8, "items": _text(120) | {"minLength": 1}},
+                "question": text_up_to(1000) | {"minLength": 3},
+                "choices": {"type": "array", "maxItems": 8, "items": text_up_to(120) | {"minLength": 1}},
             },
             "question",
         ),

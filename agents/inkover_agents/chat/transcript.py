@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from django.db.models import Count, QuerySet
-from django.template.defaultfilters import pluralize
 from django.utils.html import format_html
 
 from inkover_agents.chat import markdown
 from inkover_agents.models import Conversation, Run, Step, StepKind
-from inkover_agents.text import as_text
+from inkover_agents.text import as_text, counted
 from inkover_agents.workflows.schema import has_tables
 from inkover_staging.models import Proposal, Tally
 
@@ -63,7 +62,7 @@ def _gone_through(run: Run) -> str:
     if not has_tables(run.version.definition.get("workflow", [])[-1:]):
         return ""
     taken, skipped, failed = numbers
-    said = [f"It went through {taken:,} {unit}{pluralize(taken)}." if taken else f"It found no {unit} to go through."]
+    said = [f"It went through {counted(taken, unit)}." if taken else f"It found no {unit} to go through."]
     said += [f"{failed:,} failed."] if failed else []
     said += [f"It skipped {skipped:,} that it had already dealt with."] if skipped else []
     return " ".join(said)
@@ -75,7 +74,9 @@ def attached(run: Run) -> list[str]:
 
 def reply(run: Run) -> str | None:
     """Its answer, or why it has none. Nothing while it is going."""
-    return None if run.active else run.reason if run.output is None else as_text(run.output)
+    if run.active:
+        return None
+    return run.reason if run.output is None else as_text(run.output)
 
 
 def runs_of(conversation: Conversation) -> QuerySet[Run]:

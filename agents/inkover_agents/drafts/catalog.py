@@ -27,7 +27,7 @@ Entry = dict[str, Any]
 
 class Catalog:
     def __init__(self, organization: Organization) -> None:
-        self.organization, self.settings = organization, conf.timing()
+        self.organization, self.settings = organization, conf.current_or_empty()
 
     @cached_property
     def datasets(self) -> dict[str, BoundDataset]:

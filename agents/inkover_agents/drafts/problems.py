@@ -89,13 +89,19 @@ def _attempt(path: Path, check: Callable[..., Any], *arguments: Any) -> list[Pro
     try:
         check(*arguments)
     except InkoverError as error:
-        message = re.sub(r"^workflow: The stage .*? will not do\. ", "", str(error))
-        if (match := re.match(r"(\w+)\S*: ", message)) and match[1] in SCHEMA["properties"]:
-            path, message = path or (match[1],), message[match.end() :] if path[1:] == () else message
-        if match and len(path) == 2 and path[0] == "workflow" and match[1] in workflows.STAGE["properties"]:
-            path, message = (*path, match[1]), message.removeprefix(f"{match[1]}: ")
-        return [Problem(paths.spell(path), message)]
+        return [_placed(path, re.sub(r"^workflow: The stage .*? will not do\. ", "", str(error)))]
     return []
+
+
+def _placed(path: Path, message: str) -> Problem:
+    """A message may start with the key that it is about, which then moves into the path."""
+    if match := re.match(r"(\w+)\S*: ", message):
+        key, is_stage = match[1], len(path) == 2 and path[0] == "workflow"
+        if len(path) < 2 and key in SCHEMA["properties"]:
+            path, message = path or (key,), message[match.end() :]
+        elif is_stage and key in workflows.STAGE["properties"]:
+            path, message = (*path, key), message.removeprefix(f"{key}: ")
+    return Problem(paths.spell(path), message)
 
 
 def _of_shape(document: Document) -> Iterator[Problem]:

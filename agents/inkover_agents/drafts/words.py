@@ -10,7 +10,7 @@ from inkover_agents import yaml_io
 from inkover_agents.drafts import paths, problems
 from inkover_agents.drafts.merging import Change
 from inkover_agents.drafts.paths import MISSING, Document, Path
-from inkover_agents.text import as_text
+from inkover_agents.text import as_text, counted
 from inkover_staging.errors import InkoverError
 
 # Longer texts are shown whole, since comparing them word by word takes too long.
@@ -112,7 +112,7 @@ def _stage(stage: dict[str, Any]) -> str:
     if "each" in stage:
         where = f" where {listed(map(_condition, stage['where']))}" if stage.get("where") else ""
         examples = len(stage.get("examples", ()))
-        shown = f", with {examples} example{'s' * (examples > 1)}" if examples else ""
+        shown = f", with {counted(examples, 'example')}" if examples else ""
         lists = "".join(f"{name} is one of: {', '.join(some)}. " for name, some in stage.get("choices", {}).items())
         does = f"goes through the records of {stage['each']}{where}{shown}. {lists}{stage.get('instructions', '')}"
     elif "feed" in stage:

@@ -17,7 +17,6 @@ from django.utils import timezone
 from inkover_agents import leases, runs
 from inkover_agents.agents import keep_agent
 from inkover_agents.models import ACTIVE, Agent, AgentVersion, Run, RunStatus
-from inkover_agents.text import shorten
 from inkover_audit.log import attribution
 from inkover_staging import access, changesets, tokens
 from inkover_staging.errors import ChangesetClosed, Conflict, LimitReached
@@ -46,7 +45,7 @@ def open_run(token: Token, title: str = "") -> Run:
     with transaction.atomic():
         version = _version(token)
         changeset = changesets.open_changeset(
-            title=f"{name}: {shorten(' '.join(title.split()), 80)}" if title.strip() else name,
+            title=runs.title_of(name, title),
             actor=token.user,
             organization=token.organization,
             limit=token.limit,

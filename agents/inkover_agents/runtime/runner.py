@@ -30,7 +30,7 @@ logger = logging.getLogger(__name__)
 
 def execute(run_id: int) -> None:
     """Work on a run until it ends or is handed back. If it is not queued, do nothing."""
-    seconds = conf.timing().lease_seconds
+    seconds = conf.current_or_empty().lease_seconds
     if not (lease := leases.claim(run_id, seconds)):
         return
     run = load(run_id)

@@ -14,7 +14,7 @@ from inkover_agents.runtime.replies import Reply, Request
 from inkover_agents.schemas import BadAnswer
 from inkover_agents.tables.job import Job, Shown
 from inkover_agents.tables.wire import Finding, Wire
-from inkover_agents.text import estimate_tokens
+from inkover_agents.text import counted, estimate_tokens
 from inkover_agents.workflows import code
 from inkover_staging.fence import fenced
 
@@ -107,7 +107,7 @@ class Asker:
     def _call(self, request: Request, batch: list[Shown], *, roomy: bool = False) -> Reply:
         # A tight cap keeps the reservations of calls in flight small, and ends a model that rambles.
         cap = None if roomy or self.thinks else 2 * sum(map(self.answer_tokens, batch)) + 300
-        label = f"Stage {self.job.name} asked about {len(batch)} record{'s' * (len(batch) > 1)}"
+        label = f"Stage {self.job.name} asked about {counted(len(batch), 'record')}"
         given, began = {"after_step": self.prompt, "messages": request.messages[-1:]}, time.monotonic()
         try:
             reply = self.context.ask(request, label=label, given=given, max_tokens=cap)

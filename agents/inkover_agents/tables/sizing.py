@@ -20,6 +20,7 @@ from inkover_agents.tables.asking import Asker, Findings, Questions
 from inkover_agents.tables.crews import Shift, lanes, start_on
 from inkover_agents.tables.job import Job
 from inkover_agents.tables.wire import Finding
+from inkover_agents.text import counted
 from inkover_staging import changesets
 
 SMALL, MEDIUM, LARGE = 8, 32, 96
@@ -67,7 +68,7 @@ def settle(asker: Asker, row: Pass) -> None:
         if sample.found and (waiting > SAMPLE or row.rest):
             row.size = _Trial(sample).largest()
             row.probed = len(sample.found) + waiting >= MEDIUM
-            label = f"Stage {job.name} takes {row.size} record{'s' * (row.size > 1)} at a time"
+            label = f"Stage {job.name} takes {counted(row.size, 'record')} at a time"
             job.context.log(StepKind.STAGE, label, {"batch": row.size, "compared": len(sample.found)})
     row.save(update_fields=["size", "probed"])
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from inkover_agents import notes
-from inkover_agents.schemas import Schema, closed, strict_form
+from inkover_agents.schemas import Schema, closed, strict_form, text_up_to
 from inkover_agents.tools.base import Call, Result, Tool
 
 if TYPE_CHECKING:
@@ -16,17 +16,13 @@ FILE_TOOLS = ("ls", "read_file", "write_file", "edit_file", "delete", "grep")
 ATTACHMENTS, READING_TOOLS = "attachments", ("ls", "read_file", "grep")
 
 
-def _text(longest: int) -> Schema:
-    return {"type": "string", "maxLength": longest}
-
-
 def _remember(call: Call) -> str:
     notes.keep(call.context.run, call.arguments["text"])
     return "Noted."
 
 
 _TODO = closed(
-    {"content": _text(200), "status": {"enum": ["pending", "in_progress", "completed"]}}, "content", "status"
+    {"content": text_up_to(200), "status": {"enum": ["pending", "in_progress", "completed"]}}, "content", "status"
 )
 _TOOLS = {
     "todos": [
@@ -42,7 +38,7 @@ _TOOLS = {
         Tool(
             "write_working_note",
             "Replace your working note. It stays with you when older messages are summarized.",
-            closed({"text": _text(2000)}, "text"),
+            closed({"text": text_up_to(2000)}, "text"),
             lambda call: Result("Saved.", state={"note": call.arguments["text"]}),
             "ability",
         )
@@ -51,7 +47,7 @@ _TOOLS = {
         Tool(
             "remember",
             "Keep one lasting fact for your later runs. People can read and delete it.",
-            closed({"text": _text(notes.MAX_NOTE_LENGTH) | {"pattern": r"\S"}}, "text"),
+            closed({"text": text_up_to(notes.MAX_NOTE_LENGTH) | {"pattern": r"\S"}}, "text"),
             _remember,
             "ability",
             atomic=True,
@@ -59,7 +55,7 @@ _TOOLS = {
         Tool(
             "search_notes",
             "Find notes from your earlier runs, by their words.",
-            closed({"query": _text(500)}, "query"),
+            closed({"query": text_up_to(500)}, "query"),
             lambda call: notes.search(call.context.run.agent_id, call.arguments["query"]),
             "ability",
         ),

@@ -98,7 +98,8 @@ def _cell(at: At, label: str, column: Column | None, *, keep: bool = True, **mor
 
     def read(given: str) -> Any:
         if not given:
-            return MISSING if not keep else None if column and not column.is_text and column.field.null else ""
+            blank = None if column and not column.is_text and column.field.null else ""
+            return blank if keep else MISSING
         if kind == "boolean":
             return {"true": True, "yes": True, "false": False, "no": False}.get(given.lower(), given)
         return controls.as_number(given) if kind in ("integer", "number") or type(at.value) in (int, float) else given

@@ -20,9 +20,8 @@ class Command(ActingCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         actor = self.actor(options)
-        if (
-            run := Run.objects.filter(pk=options["run"], organization__in=access.organizations_of(actor)).first()
-        ) is None:
+        visible = Run.objects.filter(organization__in=access.organizations_of(actor))
+        if (run := visible.filter(pk=options["run"]).first()) is None:
             raise NotFound(f"There is no run {options['run']}.")
         replay = replay_run(run, actor=actor)
         for step in replay.steps:

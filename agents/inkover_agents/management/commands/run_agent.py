@@ -6,7 +6,7 @@ from django.core.management.base import CommandError
 from inkover_agents.models import Run, RunStatus
 from inkover_agents.runs import start_run
 from inkover_agents.tables import progress
-from inkover_agents.text import as_text, printable
+from inkover_agents.text import as_text, counted, printable
 from inkover_staging import changesets
 from inkover_staging.commands import ActingCommand
 
@@ -39,7 +39,7 @@ class Command(ActingCommand):
         for failure in progress.failures(run)[:20]:
             self._tell(f"{failure.key} failed: {failure.error}")
         staged = ", ".join(f"{count:,} {status}" for status, count in changesets.counts(run.changeset).items())
-        used = f"{run.model_calls:,} model calls, {run.tokens:,} tokens" if run.uses_model else "no model"
+        used = f"{counted(run.model_calls, 'model call')}, {run.tokens:,} tokens" if run.uses_model else "no model"
         summary = f"{run} {run.status} ({used}). Changeset {run.changeset_id}: {staged or 'nothing staged'}."
         if run.status != RunStatus.SUCCEEDED:
             raise CommandError(printable(f"{summary} {run.reason}"))

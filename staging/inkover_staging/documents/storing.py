@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db import IntegrityError, transaction
 from django.dispatch import receiver
@@ -22,6 +22,12 @@ ADDED = EventType("document.added", "Added a document")
 DELETED = EventType("document.deleted", "Deleted a document")
 
 
+class Page(NamedTuple):
+    text: str
+    terms: str
+    scanned: bool
+
+
 def store(
     name: str, content: bytes, *, actor: Actor, version: str = "", encoding: str | None = None, **place: Any
 ) -> tuple[Document, bool]:
@@ -33,7 +39,8 @@ def store(
     about = {"name": name, "kind": kind, "size": len(content), "version": version, **place, **attribution(actor)}
     try:
         try:
-            with closing(formats.pages_of(kind, content, encoding)) as pages:
+            with closing(formats.pages_of(kind, content, encoding)) as read:
+                pages = _with_terms(read)
                 # PostgreSQL indexes a page while the next is read. SQLite's one writer must not wait for that.
                 return _save(Document(**about), content, pages if sql.on_postgres() else list(pages), actor), True
         except formats.Unreadable as error:
@@ -42,7 +49,14 @@ def store(
         return Document.objects.get(**place), False
 
 
-def _save(document: Document, content: bytes, pages: Iterable[formats.Page], actor: Actor) -> Document:
+def _with_terms(pages: Iterator[formats.Page]) -> Iterator[Page]:
+    """Some at a time, or reading and making terms would push each other out of the processor's cache."""
+    words = terms.Terms()
+    for text, scanned in chain.from_iterable(sql.batched(pages, 20)):
+        yield Page("", "", True) if scanned else Page(text, words.of(text), False)
+
+
+def _save(document: Document, content: bytes, pages: Iterable[Page], actor: Actor) -> Document:
     with transaction.atomic():
         document.save()
         DocumentFile.objects.create(document=document, content=content)
@@ -55,17 +69,16 @@ def _save(document: Document, content: bytes, pages: Iterable[formats.Page], act
     return document
 
 
-def _rows(document: Document, pages: Iterable[formats.Page]) -> Iterator[tuple[Any, ...]]:
+def _rows(document: Document, pages: Iterable[Page]) -> Iterator[tuple[Any, ...]]:
     """Once they are used up, the document says what was found."""
-    organization, words, has_text = document.organization_id, terms.Terms(), False
+    organization, has_text = document.organization_id, False
     places = [(organization,), (organization, document.collection), ("document", document.pk)]
     shelves = [terms.shelf(*place) for place in places]
-    # Some at a time, or reading and making terms would push each other out of the processor's cache.
-    for number, page in enumerate(chain.from_iterable(sql.batched(pages, 20)), 1):
-        text = "" if page.scanned else page.text
-        document.page_count, has_text = number, has_text or bool(text.strip())
-        document.scanned += [number] * page.scanned
-        yield document.pk, number, text, " ".join([*shelves, words.of(text)])
+    for number, page in enumerate(pages, 1):
+        document.page_count, has_text = number, has_text or bool(page.text.strip())
+        if page.scanned:
+            document.scanned.append(number)
+        yield document.pk, number, page.text, " ".join([*shelves, page.terms])
     document.state = Document.State.READY if has_text else Document.State.NO_TEXT
     document.problem = _problem(document.scanned, has_text)
 

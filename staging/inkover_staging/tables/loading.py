@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain
 from typing import Any
 
@@ -15,8 +16,24 @@ from inkover_staging.errors import InvalidInput, LimitReached
 from inkover_staging.shapes import shape_of
 from inkover_staging.tables.sheet import MAX_KEY_LENGTH, MAX_RECORDS, Batch, Sheet, shorten
 
+CACHE_KILOBYTES = 64_000
+
 _UNITS = re.compile(r"(?=.*[^\0\s])(?:[\0\s$€£%()\[\]-]|kg|g|mm|cm|m|km|°C|EUR|USD|GBP)+\Z")
 _TOTALS = re.compile(r"[\0\s]*(?:grand total|totals?|sum|summe|gesamt):?\0", re.IGNORECASE)
+
+
+@contextmanager
+def _room_for_keys() -> Iterator[None]:
+    """Keys in no order touch their whole index. With SQLite's usual 2 MB of cache, each would rewrite a page."""
+    if sql.on_postgres():
+        yield
+        return
+    [(usual,)] = sql.fetch("PRAGMA cache_size")
+    sql.execute(f"PRAGMA cache_size = -{CACHE_KILOBYTES}")
+    try:
+        yield
+    finally:
+        sql.execute(f"PRAGMA cache_size = {usual}")
 
 
 class Loader:
@@ -37,8 +54,9 @@ class Loader:
             if self.key is None:  # In one stream, so that the database stores rows while the next are being read.
                 sql.insert(self.model, self.fields, chain.from_iterable(batch.rows for batch in self._checked()))
             else:
-                for batch in self._checked():
-                    self._insert_keyed(batch, self.key)
+                with _room_for_keys():
+                    for batch in self._checked():
+                        self._insert_keyed(batch, self.key)
         except OperationalError as error:
             if "row is too big" in str(error):
                 raise LimitReached("A record has more columns of long text than PostgreSQL can store.") from None

@@ -86,15 +86,14 @@ class Loader:
                 yield [row[:4] for row in rows if row[4] == self.order.changeset and row[5] is None]
 
     def _load(self, wanted: list[Wanted], *, whole: bool) -> list[Record]:
-        floors: dict[int, dict[str, int]] = defaultdict(dict)
-        models: dict[tuple[int, str], int] = {}
-        for table, key, model, number in wanted:
-            if (known := models.setdefault((table, key), model)) != model:
-                models[table, key] = self._wider(known, model)
-            floors[table][key] = 1 if whole else min(number, floors[table].get(key, number))
         grouped: dict[tuple[int, int], dict[str, int]] = defaultdict(dict)
-        for (table, key), model in models.items():
-            grouped[table, model][key] = floors[table][key]
+        last_table, last_key, last_model = 0, "", 0
+        for table, key, model, number in wanted:  # A record's entries are neighbours.
+            if key == last_key and table == last_table:
+                number = min(number, grouped[table, last_model].pop(key))
+                model = self._wider(last_model, model)
+            grouped[table, model][key] = 1 if whole else number
+            last_table, last_key, last_model = table, key, model
         return [record for (table, model), keys in grouped.items() for record in self._read(table, model, keys, whole)]
 
     def _wider(self, one: int, other: int) -> int:

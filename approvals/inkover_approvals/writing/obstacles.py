@@ -40,8 +40,8 @@ def survey(steps: Sequence[Step], organization: Organization, *, lock: bool, for
     """`foresee` also evaluates check constraints, which a write that needs no preview leaves to the database."""
     found = Survey()
     for shape, own in by_shape(step for step in steps if step.op != "remove").items():
-        names = {name for step in own for name in step.values}
-        keys = [column for column in shape.key_columns if any(step.op != "update" for step in own)]
+        names = set().union(*[step.values for step in own])
+        keys = shape.key_columns if {step.op for step in own} != {"update"} else []
         for column in [*keys, *(shape.columns[name] for name in sorted(names & shape.columns.keys()))]:
             if column.related and not column.field.remote_field.parent_link:
                 _find_missing(found, column, own, steps, organization, lock)

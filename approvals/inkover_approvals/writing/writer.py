@@ -58,8 +58,11 @@ def _batches(waves: list[list[Step]]) -> list[tuple[Shape, list[Step]]]:
     """Steps of one kind on one model. Updates keep their order in a batch, so theirs may span a long chain of waves."""
     batches: list[tuple[Shape, list[Step]]] = []
     for wave in waves:
-        for op in ("restore", "insert", "update", "remove"):
-            for shape, steps in by_shape(step for step in wave if step.op == op).items():
+        by_op: dict[str, list[Step]] = {"restore": [], "insert": [], "update": [], "remove": []}
+        for step in wave:
+            by_op[step.op].append(step)
+        for op, alike in by_op.items():
+            for shape, steps in by_shape(alike).items():
                 if op == "update" and batches and (batches[-1][0], batches[-1][1][0].op) == (shape, op):
                     batches[-1][1].extend(steps)
                 else:

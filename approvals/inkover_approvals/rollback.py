@@ -34,18 +34,16 @@ class PreviewOutdated(Conflict):
     code = "preview_outdated"
 
     def __init__(self, token: str, preview: Receipt) -> None:
-        then, now = (
-            " restored, {} kept and ".join([t[0], t[2]]).format(t[1]) for t in map(_counts, (token, preview.token))
-        )
         super().__init__(
-            f"The data has changed since the preview, so nothing was done. It showed {then} blocked; "
-            f"now there would be {now} blocked. Look at the new preview."
+            f"The data has changed since the preview, so nothing was done. It showed {_in_words(token)}; "
+            f"now there would be {_in_words(preview.token)}. Look at the new preview."
         )
         self.preview = preview
 
 
-def _counts(token: str) -> list[str]:
-    return [part if part.isdigit() else "?" for part in f"{token}--".split("-")[:3]]
+def _in_words(token: str) -> str:
+    restored, kept, blocked = (part if part.isdigit() else "?" for part in f"{token}--".split("-")[:3])
+    return f"{restored} restored, {kept} kept and {blocked} blocked"
 
 
 def rollback(

@@ -35,7 +35,8 @@ class Keeper:
             if record.shape and planned.draft.writes:
                 act.ledger.add(record.shape, record.key, planned.draft)
                 act.happened = True
-                if not (self.order.undoing and any(line[1] and line[5] for line in planned.lines)):  # Else requeued.
+                requeued = self.order.undoing and any(name and moved for _, name, _, _, _, moved in planned.lines)
+                if not requeued:  # Which sees to its rivals.
                     keys[record.table].append(record.key)
                 if step and (planned.relinked or (step.after and step.after != (record.row or {}) | planned.values)):
                     act.ledger.add(record.shape, record.key, _side_effects(planned, step))

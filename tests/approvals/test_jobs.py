@@ -6,8 +6,8 @@ import pytest
 
 from inkover import api
 from inkover_approvals import jobs
-from inkover_approvals.models import Job
-from inkover_staging.models import LedgerEntry, Verb
+from inkover_staging.jobs import done_so_far, resend_lost, work
+from inkover_staging.models import Job, LedgerEntry, Verb
 from tests.approvals.test_rest import post, rest
 from tests.shop.models import Gadget, Product
 from tests.verbs import staged, statuses, update
@@ -53,7 +53,7 @@ def test_a_worker_that_is_killed_in_the_middle_leaves_nothing_and_the_job_is_don
 
     job = jobs.submit(verb, changeset, actor=editor)
     first.wait_until_it_prints("stalled")
-    assert 0 < jobs.done_so_far(job) < 9
+    assert 0 < done_so_far(job) < 9
     first.kill()
 
     assert (
@@ -64,8 +64,8 @@ def test_a_worker_that_is_killed_in_the_middle_leaves_nothing_and_the_job_is_don
     ) == before
     workers.start()
     Job.objects.update(sent_at=job.sent_at - timedelta(minutes=1))
-    wait_for(lambda: jobs.resend_lost() or Job.objects.get().state == "done")
-    jobs.work(job.pk)
+    wait_for(lambda: resend_lost() or Job.objects.get().state == "done")
+    work(job.pk)
     assert set(Gadget.objects.values_list("name", flat=True)) == {"New" if verb == Verb.APPROVE else "Old"}
     assert (Gadget.history.count(), LedgerEntry.objects.count()) == (before[1] + 9, before[2] + 9)
 
@@ -76,7 +76,7 @@ def test_many_answers_are_released_by_a_worker(editor, viewer):
     assert post(rest(viewer), "datasets/products/release/").status_code == 403
     accepted = post(client := rest(editor), "datasets/products/release/", columns=["name"])
     assert accepted.status_code == 202
-    jobs.work(accepted.json()["id"])
+    work(accepted.json()["id"])
     assert client.get(accepted["Location"]).json()["receipt"]["counts"]["released"] == 3
 
 
@@ -87,6 +87,6 @@ def test_a_job_that_keeps_killing_its_worker_fails(editor):
     )
     Job.objects.update(attempts=3, sent_at=job.sent_at - timedelta(minutes=1))
 
-    jobs.resend_lost()
+    resend_lost()
 
     assert "never finished" in Job.objects.get(state="failed").error

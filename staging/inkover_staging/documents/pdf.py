@@ -71,13 +71,14 @@ def _page_text(document: Any, index: int) -> str:
 
 @contextmanager
 def text_layer(page: Any) -> Iterator[Any]:
-    """PDFium orders words as the page is turned, so the page is first turned until most of its text is upright."""
-    layer = raw.FPDFText_LoadPage(page)
+    """PDFium orders words as the page is turned, so it reads the page turned until most of the text is upright."""
+    layer, as_printed = raw.FPDFText_LoadPage(page), raw.FPDFPage_GetRotation(page)
     try:
-        if layer and (turns := _quarter_turns(layer)) not in (None, raw.FPDFPage_GetRotation(page)):
+        if layer and (upright := _quarter_turns(layer)) != as_printed:
             raw.FPDFText_ClosePage(layer)
-            raw.FPDFPage_SetRotation(page, turns)
+            raw.FPDFPage_SetRotation(page, upright)
             layer = raw.FPDFText_LoadPage(page)
+            raw.FPDFPage_SetRotation(page, as_printed)
         if not layer:
             raise formats.broken("PDF")
         yield layer
@@ -85,12 +86,15 @@ def text_layer(page: Any) -> Iterator[Any]:
         raw.FPDFText_ClosePage(layer)
 
 
-def _quarter_turns(layer: Any) -> int | None:
+def _quarter_turns(layer: Any) -> int:
     """By a few characters from all over the page. The spaces that PDFium adds have no direction."""
     count = raw.FPDFText_CountChars(layer)
-    sample = [at for at in range(count // 10, count, count // 5 + 1) if not raw.FPDFText_IsGenerated(layer, at)]
-    turns = [round(-raw.FPDFText_GetCharAngle(layer, at) / (math.pi / 2)) % 4 for at in sample]
-    return max(turns, key=turns.count, default=None)
+    angles = {at: raw.FPDFText_GetCharAngle(layer, at) for at in range(count // 10, count, count // 5 + 1)}
+    if not any(angles.values()):
+        return 0
+    real = [angle for at, angle in angles.items() if not raw.FPDFText_IsGenerated(layer, at)]
+    turns = [round(-angle / (math.pi / 2)) % 4 for angle in real]
+    return max(turns, key=turns.count, default=0)
 
 
 def text_of(layer: Any) -> str:

@@ -16,6 +16,7 @@ from inkover_agents import outbox
 from inkover_agents.drafts import verbs as drafts
 from inkover_agents.models import Step
 from inkover_approvals import erase, jobs
+from inkover_approvals.receipts import Receipt
 from inkover_audit.models import Event
 from inkover_staging import access, sql
 from inkover_staging.models import Decision, Proposal, Verb
@@ -155,6 +156,14 @@ def test_a_reason_that_covers_other_records_too_stays(editor, admin_user):
     api.reject(staged(editor, "products", update(person, stock=1), update(other, stock=1)), reason="No.", actor=editor)
     api.erase("products", person.pk, actor=admin_user)
     assert Decision.objects.get(verb="reject").reason == "No."
+
+
+def test_a_receipt_loses_values_that_are_too_short_to_search_for(editor, admin_user):
+    person, other = Product.objects.create(name="Jo"), Product.objects.create(name="Bo")
+    changes = update(person, name="Joe"), update(other, name="Bob")
+    decision = api.approve(staged(editor, "products", *changes), actor=editor).decision
+    api.erase("products", person.pk, actor=admin_user)
+    assert {(item.before, item.after) for item in Receipt.of(decision).applied} == {(None, None), ("Bo", "Bob")}
 
 
 def test_a_key_that_never_was_is_named(admin_user):

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from django.core.files.base import ContentFile
 
@@ -11,6 +13,7 @@ from tests.model_server import say
 from tests.shop.models import Everything, Product
 from tests.sources import contracts, files, papers
 from tests.sources.papers import extract, facts, rows, upload
+from tests.sources.test_printing import box, drawn, words
 
 pytestmark = pytest.mark.sources
 
@@ -29,6 +32,15 @@ def verdicts(proposal):
 
 def on(field, answer):
     return lambda contract, asked, text: answer if asked == field else None
+
+
+@pytest.mark.parametrize(("pasted", "amount", "worth"), [("The fee is 950.", 950, "verified"), ("", 900, "unverified")])
+def test_a_value_that_was_covered_gives_way_to_the_one_that_is_seen(table, owner, model, pasted, amount, worth):
+    fees = [contracts.Contract("", [], values={"amount": n}, quotes={"amount": f"The fee is {n}."}) for n in (900, 950)]
+    model.script(contracts.reader(fees))
+    upload(owner, ("a.pdf", drawn(words("The fee is 900."), box(1), words(pasted, y=108))))
+    proposal = extract(owner).changeset.proposals.get()
+    assert (float(json.loads(proposal.value)["amount"]), verdicts(proposal)["amount"]) == (amount, worth)
 
 
 def test_each_document_becomes_a_record_with_evidence_for_each_field(table, owner, model):

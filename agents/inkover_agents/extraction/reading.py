@@ -69,10 +69,17 @@ class Reader:
         return Finding(UNREAD, evidence={"note": self.document.problem}) if self.document.scanned else Finding(ABSENT)
 
     def _look(self, wanted: Wanted, look: list[Passage], key: str) -> Finding | None:
+        """If the model quotes what a PDF hides, such as a fee that was pasted over, it looks again without that."""
         text = look[0].text
         for before, passage in pairwise(look):
             text += f"\n{passage.text}" if passage.place == before.place + 1 else f"\n[…]\n{passage.text}"
         sources = list({passage.source.page: passage.source for passage in look}.values())
+        finding = self._find(wanted, text, sources, key)
+        if finding and finding.evidence.get("hidden") and (span := quotes.locate(finding.evidence["quote"], text)):
+            return self._find(wanted, text[: span[0]] + text[span[1] :], sources, f"{key}.again") or finding
+        return finding
+
+    def _find(self, wanted: Wanted, text: str, sources: list[evidence.Source], key: str) -> Finding | None:
         question = prompts.find(self.instructions, wanted, text)
         if not (quote := (self._ask(question, f"{key}.find", f"looked for {wanted.name}")[0] or "").strip()):
             return None

@@ -29,7 +29,7 @@ def cite(quote: str, sources: Iterable[Source], column: Column, value: Text) -> 
             if _is_visible(document, page, words):
                 return found | {"verified": True, "supported": supports(column, value, text, span)}
             note = f"It is hidden text: the file holds it, but a reader of page {page} cannot see it."
-            hidden = hidden or found | {"verified": False, "note": note}
+            hidden = hidden or found | {"verified": False, "hidden": True, "note": note}
     return hidden
 
 

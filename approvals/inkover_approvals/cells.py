@@ -136,5 +136,7 @@ class Draft:
     def release(self, name: str, live: Text, number: int, released: bool = True) -> None:
         self.floor = min(self.floor, number)
         self.writes.append((name, live, live, RELEASE, number, released))
-        if (mark := self.marks[name])[2] == number:
+        if (mark := self.marks[name])[0] != live:  # Replaying this will meet other code's write.
+            self.marks[name] = [live, OUTSIDE, -self.number]
+        elif mark[2] == number:
             self.marks[name] = [mark[0], -abs(mark[1]) if released else abs(mark[1]), number]

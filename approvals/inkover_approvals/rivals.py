@@ -10,8 +10,10 @@ from django.db.models import QuerySet
 from inkover_approvals.acts import Act
 from inkover_approvals.selection import Open, bind
 from inkover_staging import ledger, sql, statuses
+from inkover_staging.changes import NEW, names_staged
 from inkover_staging.columns import Text
-from inkover_staging.models import OPEN, Proposal, Status, Tally, UnappliedRecord
+from inkover_staging.datasets import BoundDataset
+from inkover_staging.models import ERASED, OPEN, Proposal, Status, Tally, UnappliedRecord
 from inkover_staging.tables.carrying import withdraw_misfits
 from inkover_staging.unapplied import unapplied
 
@@ -47,6 +49,10 @@ class Rivals:
         return bool(self.datasets)
 
     @cached_property
+    def _bound(self) -> dict[int, BoundDataset | None]:
+        return {dataset.pk: bind(dataset) for dataset in self.datasets}
+
+    @cached_property
     def _few_keys(self) -> set[str] | None:
         theirs = self.tallies.filter(dataset_number__in=[dataset.pk for dataset in self.datasets]).values("changeset")
         keys = list(UnappliedRecord.objects.filter(changeset__in=theirs).values_list("key", flat=True)[: FEW + 1])
@@ -75,13 +81,19 @@ class Rivals:
                 continue
             shown = rival.status != Status.OVERRULED and (shown_until is None or rival.tick <= shown_until)
             differing_value = rival.op == "update" and not only_equal
-            if rival.value == typed.get(winner.id, winner.value) or rival.op == "delete" or (differing_value and shown):
+            equal = rival.value == typed.get(winner.id, winner.value) and not self._home(rival)
+            if equal or rival.op == "delete" or (differing_value and shown):
                 beaten.append((winner.id, rival.id))
             elif differing_value:
                 unseen.add(rival.key)
         _mark_beaten(self.act, beaten)
         if unseen:
             self.resettle(unseen)
+
+    def _home(self, rival: Rival) -> int | None:
+        """Its changeset, if its value names a staged record and so means something else in any other."""
+        bound = self._bound[rival.dataset_id] if NEW in (rival.value or "") else None
+        return rival.changeset_id if bound and names_staged(bound.shape, rival.op, rival.field, rival.value) else None
 
     def resettle(self, keys: Collection[str]) -> None:
         """Sort these records' open values anew into pending and overruled, after their answers have changed."""
@@ -97,8 +109,8 @@ class Rivals:
         for rival in rivals:
             if rival.op == "update" and rival.status in ("pending", "overruled"):
                 waiting[rival.dataset_id].append(rival)
-        for dataset in self.datasets:
-            if (found := waiting[dataset.pk]) and (bound := bind(dataset)):
+        for dataset, found in waiting.items():
+            if bound := self._bound[dataset]:
                 records = {rival.key for rival in found}
                 live = bound.shape.read(records, {rival.field for rival in found} & bound.shape.columns.keys())
                 heads = self.act.ledger.heads(bound.shape, records)
@@ -112,13 +124,17 @@ class Rivals:
 
     def _drop_settled(self, found: list[Rival]) -> None:
         """Supersede what has been rejected in the meantime, or staged anew by its own changeset."""
-        rejected = {(*rival.slot, rival.value): rival.id for rival in found if rival.status == Status.REJECTED}
+        rejected = {
+            (*rival.slot, rival.value, self._home(rival)): rival.id
+            for rival in found
+            if rival.status == Status.REJECTED
+        }
         waiting = [rival for rival in found if rival.status in OPEN]
         newest = {(rival.changeset_id, *rival.slot): rival.id for rival in waiting}
         settled = [
             (rejection, rival.id)
             for rival in waiting
-            if (rejection := rejected.get((*rival.slot, rival.value)))
+            if (rejection := rejected.get((*rival.slot, rival.value, self._home(rival))))
             or newest[rival.changeset_id, *rival.slot] != rival.id
         ]
         _mark_beaten(self.act, settled)
@@ -152,10 +168,11 @@ def supersede_again(act: Act, ids: Sequence[int]) -> None:
 def requeue(act: Act, proposals: QuerySet[Proposal]) -> int:
     """Put proposals back in the queue, as far as what people have said in the meantime allows."""
     records = defaultdict(set)
-    ids = []
-    for pk, table, key in proposals.values_list("id", "table_id", "key").iterator(5000):
+    ids, erased = [], list(proposals.filter(ERASED).values_list("id", flat=True))
+    for pk, table, key in proposals.exclude(ERASED).values_list("id", "table_id", "key").iterator(5000):
         ids.append(pk)
         records[table].add(key)
+    statuses.move(erased, Status.WITHDRAWN)
     statuses.move(ids, Status.PENDING, decision=None, final=None, note=None, found=None)
     for table, keys in records.items():
         if table:

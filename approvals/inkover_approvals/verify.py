@@ -10,7 +10,18 @@ from django.db.models import Count
 
 from inkover_approvals.cells import Cell, Entry, replay
 from inkover_staging import alterations, datasets, garbage, ledger, sql, statuses
-from inkover_staging.models import OPEN, Changeset, LedgerEntry, Op, Proposal, Status, Table, Tally
+from inkover_staging.models import (
+    OPEN,
+    UNAPPLIED,
+    Changeset,
+    LedgerEntry,
+    Op,
+    Proposal,
+    Status,
+    Table,
+    Tally,
+    UnappliedRecord,
+)
 
 APPLIED, ROLLED_BACK = {Status.APPROVED.value, Status.CORRECTED.value}, {Status.ROLLED_BACK.value}
 ENTRIES_AT_ONCE = 5000
@@ -38,7 +49,7 @@ def verify() -> Findings:
             for histories in _histories(table):
                 _check_records(findings, table, histories, written)
                 garbage.sweep()
-        findings.problems += [*_check_applied(written), *_check_tallies()]
+        findings.problems += [*_check_applied(written), *_check_tallies(), *_check_unapplied()]
     return findings
 
 
@@ -137,3 +148,11 @@ def _check_tallies() -> Iterator[str]:
     rolled_back = set(Changeset.objects.exclude(rolled_back_at=None).values_list("id", flat=True))
     for changeset in sorted({bucket[0] for bucket in real if bucket[3] in OPEN} & rolled_back):
         yield f"Changeset {changeset} was rolled back, but still has open proposals."
+
+
+def _check_unapplied() -> Iterator[str]:
+    record = ("changeset", "table", "key")
+    real = Proposal.objects.filter(status__in=UNAPPLIED, table__isnull=False).values_list(*record)
+    listed = UnappliedRecord.objects.values_list(*record)
+    for changeset in sorted({row[0] for row in (*real.difference(listed), *listed.difference(real))}):
+        yield f"Changeset {changeset}: its list of unapplied records disagrees with its proposals."

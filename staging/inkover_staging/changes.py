@@ -14,7 +14,7 @@ from inkover_staging import ownership, sql
 from inkover_staging.columns import Column, ManyColumn, Text
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.errors import InvalidInput
-from inkover_staging.shapes import Row
+from inkover_staging.shapes import Row, Shape
 
 # Starts the key of a staged record that the database has yet to number.
 NEW = "new:"
@@ -88,6 +88,15 @@ def new_key(value: Any) -> str | None:
     if isinstance(value, str) and value.startswith(NEW) and value.isprintable() and len(value) <= MAX_KEY_LENGTH:
         return value
     return None
+
+
+def names_staged(shape: Shape, op: str, name: str, value: Text) -> bool:
+    """Whether a proposal's value points to a staged record. Another changeset may use that ref for another record."""
+    if op == "delete" or NEW not in (value or ""):
+        return False
+    values = json.loads(value or "") if op == "create" else {name: value}
+    columns = [column for column in shape.shown.values() if column.name in values]
+    return any(key.startswith(NEW) for column in columns for key in column.targets(values[column.name]))
 
 
 def parse_value(column: Column, value: Any) -> Text:

@@ -13,7 +13,7 @@ from inkover_staging import access, changesets, datasets, garbage, sql, statuses
 from inkover_staging.changes import ChangeParser, digest, explain, parse_about
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.errors import ChangesetClosed, InvalidInput, LimitReached
-from inkover_staging.models import Changeset, Dataset, Op, Proposal, Role, Status
+from inkover_staging.models import OPEN, Changeset, Dataset, Op, Proposal, Role, Status
 from inkover_staging.stager import Outcome, Stager
 
 BATCH = 2000
@@ -37,16 +37,22 @@ def stage(
     if isinstance(changes, Mapping | str | bytes) or not isinstance(changes, Iterable):
         raise InvalidInput("Changes come as a list, even if there is only one.")
     outcomes: list[Outcome] = []
+    replaced: dict[tuple[str, str], int] = {}  # By key and field: where the batch starts that last replaced it.
     with transaction.atomic(), garbage.deferred():
         tick = _begin(changeset)
         datasets.require_current(bound)
         for batch in sql.batched(changes, BATCH):
             parse = ChangeParser(bound).parse
             stager = Stager(changeset, bound, [parse(change) for change in batch], (tick, step))
+            start = len(outcomes)
             outcomes += stager.run()
+            replaced |= dict.fromkeys(stager.superseded.values(), start) if start else {}
             _grow(changeset, len(stager.rows))
             stager.save()
             garbage.sweep()
+        for position, outcome in enumerate(outcomes) if replaced else ():
+            if outcome.status in OPEN and position < replaced.get((outcome.key, outcome.field), 0):
+                outcomes[position] = outcome.replaced()
         counts = Counter([outcome.status for outcome in outcomes])
         STAGED.record(changeset, actor=actor, organization_id=changeset.organization_id, dataset=bound.name, **counts)
     return outcomes

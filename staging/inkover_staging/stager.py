@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from inkover_staging import ledger, ownership, readings, sql, statuses
-from inkover_staging.changes import NEW, Change, by_field, sorted_json
+from inkover_staging.changes import NEW, Change, by_field, names_staged, sorted_json
 from inkover_staging.columns import Column, Text
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.duplicates import Twins
@@ -33,6 +33,9 @@ class Outcome(NamedTuple):
     key: str
     field: str
 
+    def replaced(self) -> "Outcome":
+        return self._replace(status="superseded", reason="A later change replaced it.")
+
 
 class Earlier(NamedTuple):
     """An open proposal of this changeset: a stored one's id, or else a row that is yet to be inserted."""
@@ -50,7 +53,7 @@ class Stager:
         self.origin = (changeset.pk, dataset.row.pk, dataset.row.table_id, *origin)
         self.outcomes: list[Outcome] = []
         self.rows: list[tuple[Any, ...]] = []
-        self.superseded: list[int] = []
+        self.superseded: dict[int, tuple[str, str]] = {}  # Stored proposals, each with its key and field.
         # By key and slot. A slot is a column's name, or else an op in a tuple, which no name can equal.
         self.earlier: dict[tuple[str, Any], Earlier] = {}
         self.rejected: dict[tuple[str, Any, Text], str] = {}
@@ -69,20 +72,20 @@ class Stager:
         self.read = readings.recall(self.changeset.pk, table, self.live)
         self.reaches = reaches(dataset.shape, set(deletes) & set(self.live), dataset.organization) if deletes else {}
         mine = f"changeset_id = {self.changeset.pk} OR (status = 'rejected' AND {self._same_organization()})"
-        for pk, op, key, name, value, status, note in unapplied(
-            table, keys, "id, op, key, field, value, status, note", mine
-        ):
+        found = unapplied(table, keys, "id, op, key, field, value, status, note, changeset_id", mine)
+        for pk, op, key, name, value, status, note, changeset in found:
             slot = name if op == "update" else (op,)
             if status == "rejected":
-                self.rejected[key, slot, None if op == "delete" else value] = note or ""
+                if changeset == self.changeset.pk or not names_staged(dataset.shape, op, name, value):
+                    self.rejected[key, slot, None if op == "delete" else value] = note or ""
             else:
                 self.earlier[key, slot] = Earlier(status, value, pk)
                 if op == "create" and value:
                     self.creates[key] = orjson.loads(value)
         amended = {change.key for change in changes if change.op == "update"} if self.creates else set()
         waiting = [self.earlier[key, ("create",)].id for key in amended & self.creates.keys()]
-        found = Proposal.objects.filter(sql.Among("id", waiting)).values_list("id", "evidence") if waiting else ()
-        self.evidence: dict[int | None, Any] = dict(found)
+        evidence = Proposal.objects.filter(sql.Among("id", waiting)).values_list("id", "evidence") if waiting else ()
+        self.evidence: dict[int | None, Any] = dict(evidence)
         self.created = self._already_created([change.key for change in changes if change.op == "create"])
         self.twins = Twins(self.changeset, dataset, [change for change in changes if change.op == "create"])
         relations = [column for column in (*dataset.shape.key_columns, *dataset.writable.values()) if column.related]
@@ -134,7 +137,7 @@ class Stager:
         return self.outcomes
 
     def save(self) -> None:
-        statuses.move(self.superseded, "superseded", decided_by=None)
+        statuses.move(list(self.superseded), "superseded", decided_by=None)
         sql.insert(Proposal, COLUMNS, self.rows)
         keys = list({row[3]: None for row in self.rows if row[0] != "superseded"})
         enter(self.changeset.pk, self.dataset.row.table_id, keys)
@@ -267,11 +270,8 @@ class Stager:
         if (earlier := self.earlier.pop((key, slot), None)) is None:
             return
         if earlier.id is not None:
-            self.superseded.append(earlier.id)
+            self.superseded[earlier.id] = key, slot if type(slot) is str else ""
             return
         self.rows[earlier.row] = ("superseded", *self.rows[earlier.row][1:])
         if self.outcomes[earlier.outcome].status != "invalid":
-            replaced = self.outcomes[earlier.outcome]._replace(
-                status="superseded", reason="A later change replaced it."
-            )
-            self.outcomes[earlier.outcome] = replaced
+            self.outcomes[earlier.outcome] = self.outcomes[earlier.outcome].replaced()

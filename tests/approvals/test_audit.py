@@ -74,6 +74,7 @@ DAMAGE = {
     "disagrees with its history": lambda: LedgerEntry.objects.update(marks='{"name": ["x", 2, 1]}'),
     "have a gap": lambda: LedgerEntry.objects.update(number=2),
     "tallies disagree": lambda: Tally.objects.update(count=9),
+    "list of unapplied records": lambda: Proposal.objects.update(status="pending"),
 }
 
 

@@ -6,6 +6,7 @@ import pytest
 from django.apps import apps
 
 from inkover import api
+from inkover_approvals.verify import verify
 from tests.shop.models import Account, Board, Category, Country, Note, OrderLine, Product, Review, Tag, Team
 from tests.verbs import approved, create, delete, live, person_edits, raw_update, staged, statuses, update
 
@@ -345,3 +346,15 @@ def test_a_delete_that_only_marks_is_rolled_back_too(editor):
 
     assert len(api.rollback(changeset, actor=editor).restored) == 1
     assert not Board.objects.get().archived
+
+
+def test_a_created_record_that_other_code_has_changed_stays_and_all_agrees(editor):
+    changeset = approved(editor, "products", create(name="Lamp", price=5))
+    Product.objects.update(price=6)
+
+    assert api.rollback(changeset, actor=editor).counts() == {"kept": 1}
+    assert verify().problems == []
+    later = approved(editor, "products", update(Product.objects.get(), price=7))
+    api.redo(changeset, actor=editor)
+    api.rollback(later, actor=editor)
+    assert Product.objects.get().price == 6

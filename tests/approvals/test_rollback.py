@@ -302,3 +302,14 @@ def test_an_erased_item_rolls_back_as_blocked(editor, admin_user):
     assert (len(receipt.restored), [item.reason for item in receipt.blocked]) == (2, ["Its history was erased."] * 2)
     assert sorted(Product.objects.values_list("name", flat=True)) == ["Also private", "Desk", "Gone"]
     assert not Review.objects.exists()
+
+
+@pytest.mark.parametrize("way", ["redo", "undo"])
+def test_an_erased_proposal_never_returns_to_the_queue(editor, admin_user, way):
+    lamp, desk = (Product.objects.create(name="Lamp", sku=sku) for sku in "LD")
+    changeset = staged(editor, "products", update(lamp, sku="Private"), update(desk, sku=None))
+    receipt = (api.rollback if way == "redo" else api.reject)(changeset, actor=editor)
+    api.erase("products", lamp.pk, actor=admin_user)
+
+    getattr(api, way)(changeset if way == "redo" else receipt.decision, actor=editor)
+    assert statuses(changeset) == ["withdrawn", "pending"]

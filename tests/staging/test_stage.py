@@ -207,3 +207,10 @@ def test_a_dataset_and_its_ledger_follow_a_model_that_was_renamed(organization):
     found = datasets.datasets_in(organization)["products"].row.table
 
     assert (found.pk, found.label) == (table.pk, table.label)
+
+
+def test_an_outcome_is_superseded_however_much_later_in_the_call(editor, monkeypatch):
+    monkeypatch.setattr("inkover_staging.stage.BATCH", 1)
+    lamp = Product.objects.create(name="Lamp")
+    changeset = staged(editor, "products", update(lamp, price=1), update(lamp, stock=1), update(lamp, price=2))
+    assert [outcome.status for outcome in changeset.outcomes] == ["superseded", "pending", "pending"]

@@ -11,7 +11,7 @@ from inkover_approvals.receipts import Item, Receipt
 from inkover_approvals.undoing.plans import Hold, Order
 from inkover_approvals.undoing.records import Record
 from inkover_approvals.undoing.settling import Settled
-from inkover_staging import datasets, ledger, ownership
+from inkover_staging import datasets, ledger, models, ownership
 from inkover_staging.models import Decision, Op, Organization, Proposal, Status, Verb
 
 ERASED = "Its history was erased."
@@ -61,7 +61,7 @@ class Reporter:
         """Its applied values whose entries are gone, and the creates and deletes that it was a part of."""
         entries = [e for e in record.entries if e.writes is None and e.changeset == self.order.changeset]
         status = Status.ROLLED_BACK if self.order.redo else Status.APPROVED
-        own = Q(table=record.table, key=record.key, op=Op.UPDATE, value=None, seen=None, status=status)
+        own = Q(models.ERASED, table=record.table, key=record.key, op=Op.UPDATE, status=status)
         proposals = Proposal.objects.filter(own | Q(pk__in=[e.cause for e in entries]), changeset=self.order.changeset)
         return [
             Item(pk, self._name(record), record.key, field, None, None, op, ERASED)

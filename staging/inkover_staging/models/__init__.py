@@ -1,4 +1,5 @@
 from inkover_staging.models.changesets import (
+    ERASED,
     OPEN,
     UNAPPLIED,
     Changeset,
@@ -20,6 +21,7 @@ from inkover_staging.models.tokens import KeptReply, Token
 from inkover_staging.models.webhooks import Webhook, WebhookMessage
 
 __all__ = [
+    "ERASED",
     "OPEN",
     "UNAPPLIED",
     "Changeset",

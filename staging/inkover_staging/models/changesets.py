@@ -31,6 +31,8 @@ class Status(models.TextChoices):
 OPEN = ("pending", "stale", "overruled")
 # What bears on anything new.
 UNAPPLIED = (*OPEN, "rejected")
+# What an erasure leaves of a proposal. Only an update can have null for its value, and then it replaces another.
+ERASED = Q(value=None) & (Q(seen=None) | ~Q(op="update"))
 
 
 class Changeset(Attributed):

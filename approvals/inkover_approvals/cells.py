@@ -6,8 +6,10 @@ Pure: it turns ledger entries into cells and back, and never sees a database.
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from inkover_staging.columns import Text
-from inkover_staging.ledger import LIFT, OUTSIDE, RELEASE, Head
+import orjson
+
+from inkover_staging.columns import ManyColumn, Text
+from inkover_staging.ledger import LIFT, OUTSIDE, RELEASE, RELINK, Head
 
 
 class Entry(NamedTuple):
@@ -82,6 +84,8 @@ def replay(entries: Iterable[Entry]) -> dict[str, Cell]:
                 cell.lifted[item[4]], cell.lifted_at[item[4]] = item[5], number
             elif how == RELEASE:
                 _release(cell, item[4], item[5])
+            elif how == RELINK:
+                _relink(cell, item[4], item[5])
             else:
                 cell.writes.append(Write(after, how, number, entry, item[4], before))
     return cells
@@ -91,6 +95,12 @@ def _release(cell: Cell, number: int, released: bool) -> None:
     for write in cell.writes:
         if write.number == number:
             write.how = -abs(write.how) if released else abs(write.how)
+
+
+def _relink(cell: Cell, number: int, keys: list[str]) -> None:
+    for write in cell.writes:
+        if abs(write.number) > number:
+            write.value = ManyColumn.join([*orjson.loads(write.value or "[]"), *keys])
 
 
 class Draft:
@@ -132,6 +142,14 @@ class Draft:
         self.writes.append((name, before, cell.live, LIFT, by, numbers))
         self.marks[name] = [top.value, top.how, top.number]
         return top
+
+    def relink(self, name: str, cell: Cell, number: int, keys: list[str]) -> None:
+        """Give these links, which a write that was just lifted had removed, to all that came after it."""
+        _relink(cell, number, keys)
+        top, before = cell.top(), cell.live
+        cell.live = top.value
+        self.writes.append((name, before, cell.live, RELINK, number, keys))
+        self.marks[name] = [top.value, top.how, top.number]
 
     def release(self, name: str, live: Text, number: int, released: bool = True) -> None:
         self.floor = min(self.floor, number)

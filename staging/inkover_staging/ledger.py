@@ -10,6 +10,7 @@ An item of `writes` starts with `[column, live value before, live value after, h
 | OUTSIDE to EDITED  | proposal, under, under's how  | a write, over entry `under`'s (0: a value that none explains) |
 | LIFT               | by, [numbers]                 | these are now the writes that `by` has taken back             |
 | RELEASE            | number, released              | that write stops, or starts again, to count as an answer      |
+| RELINK             | number, [keys]                | each write after that one has these links too                 |
 
 `by` is the changeset that was rolled back, or minus the id of a decision that was undone for good. A value that other
 code wrote has no entry of its own: it takes minus the number of the entry that first met it.
@@ -32,6 +33,7 @@ CORRECTED = 3
 EDITED = 4
 LIFT = 8
 RELEASE = 9
+RELINK = 10
 
 EXISTS, PRESENT = "", "1"
 

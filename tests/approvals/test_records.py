@@ -7,7 +7,8 @@ from django.apps import apps
 
 from inkover import api
 from inkover_approvals.verify import verify
-from tests.shop.models import Account, Board, Category, Country, Note, OrderLine, Product, Review, Tag, Team
+from inkover_staging.models import Proposal
+from tests.shop.models import Account, Article, Board, Category, Country, Note, OrderLine, Product, Review, Tag, Team
 from tests.verbs import approved, create, delete, live, person_edits, raw_update, staged, statuses, update
 
 
@@ -358,3 +359,30 @@ def test_a_created_record_that_other_code_has_changed_stays_and_all_agrees(edito
     api.redo(changeset, actor=editor)
     api.rollback(later, actor=editor)
     assert Product.objects.get().price == 6
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_links_return_whatever_the_order_of_rollbacks(editor, order):
+    lamp, tags = Product.objects.create(name="Lamp"), {name: Tag.objects.create(name=name) for name in "abcd"}
+    lamp.tags.set([tags["a"], tags["b"]])
+    runs = [approved(editor, "tags", delete(tags["a"]))]
+    runs += [approved(editor, "products", update(lamp, tags=[tags[n].pk]), replace_answers=True) for n in "cd"]
+
+    standing = {0, 1, 2}
+    for number in order:
+        api.rollback(runs[number], actor=editor)
+        standing.remove(number)
+        expected = {"bcd"[max(standing, default=0)]} | (set() if 0 in standing else {"a"})
+        assert set(lamp.tags.values_list("name", flat=True)) == expected
+
+
+def test_undoing_a_decision_over_two_changesets_restores_all_that_followed(editor):
+    lamp, tags = Product.objects.create(name="Lamp"), [Tag.objects.create(name=name) for name in "abc"]
+    lamp.tags.set(tags)
+    article = Article.objects.create(title="A", price=2, quantity=1)
+    for tag, values in ((tags[0], {"price": 3}), (tags[1], {"quantity": 3})):
+        api.stage(staged(editor, "tags", delete(tag)), "articles", [update(article, **values)], actor=editor)
+
+    api.undo(api.approve(Proposal.objects.all(), actor=editor).decision, actor=editor)
+
+    assert (live(article, "price", "quantity", "total"), set(lamp.tags.all())) == ((2, 1, 2), set(tags))

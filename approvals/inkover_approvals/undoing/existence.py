@@ -76,9 +76,8 @@ def finish(
         went = max(life.lifted_at.get(event.entry.changeset or 0, 0), event.number)
         for name, cell in cells.items():
             if name in columns and (until := [write for write in cell.writes if abs(write.number) <= went]):
-                result.values[name] = cell.top(until).value if name not in result.relinked else result.values[name]
+                result.values[name] = cell.top(until).value
                 draft.observe(name, result.values[name])
-        result.relinked = ()
         lost = [
             name for name, cell in cells.items() if name not in columns and cell.top().value not in (None, "", "[]")
         ]
@@ -90,7 +89,7 @@ def finish(
             result.holds = {event.owner: Hold("kept", "The record was edited", edit, True)}
         for name, text in row.items():  # What a later restore will need.
             draft.observe(name, cells[name].top().value if name in result.values else text)
-        result.values, result.relinked, result.follows = {}, (), not event.proposal
+        result.values, result.follows = {}, not event.proposal
 
 
 def _edit_since(event: Write, cells: dict[str, Cell], order: Order) -> Write | None:

@@ -38,7 +38,7 @@ class Keeper:
                 requeued = self.order.undoing and any(name and moved for _, name, _, _, _, moved in planned.lines)
                 if not requeued:  # Which sees to its rivals.
                     keys[record.table].append(record.key)
-                if step and (planned.relinked or (step.after and step.after != (record.row or {}) | planned.values)):
+                if step and step.after and step.after != (record.row or {}) | planned.values:
                     act.ledger.add(record.shape, record.key, _side_effects(planned, step))
             dataset = self.sole_dataset.get(record.table)
             for write, name, _, _, hold, moved in planned.lines:
@@ -84,9 +84,6 @@ class Keeper:
 def _side_effects(planned: Plan, step: Step) -> Draft:
     """What was written beyond the plan. It is nobody's to roll back: the model's own code will derive it again."""
     draft = Draft(planned.draft.head)
-    for name in planned.relinked:
-        value, how, _ = draft.marks[name]
-        draft.write(name, value, step.values[name], how)
     expected = planned.values if step.op == "restore" else (step.before or {}) | step.values
     for name, text in (step.after or {}).items():
         if text != expected.get(name, text):

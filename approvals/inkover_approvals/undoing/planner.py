@@ -104,11 +104,11 @@ def _keep(result: Plan, name: str, cell: Cell, write: Write, columns: Any, order
 
 def _relink(result: Plan, name: str, cell: Cell, write: Write) -> None:
     """A restored record gets its links back, beside whatever else the set has gained or lost since."""
-    texts = (write.before, write.value, cell.under(write).value, result.values.get(name, cell.live))
-    before, after, under, now = (set(orjson.loads(text or "[]")) for text in texts)
-    if back := (before - after) & under - now:
-        result.values[name] = ManyColumn.join(now | back)
-        result.relinked += (name,)
+    texts = (write.before, write.value, cell.under(write).value)
+    before, after, under = (set(orjson.loads(text or "[]")) for text in texts)
+    if back := (before - after) & under:
+        result.draft.relink(name, cell, write.number, sorted(back))
+        result.values[name] = cell.live
 
 
 def _anchors(write: Write) -> list[tuple[str, int]]:

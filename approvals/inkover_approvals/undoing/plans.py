@@ -55,7 +55,9 @@ class Order:
         """Lift or put back writes of one changeset. With `over`, all writes after that one are lifted too."""
         by = -self.undoing or moving[0].entry.changeset or 0
         numbers = [] if self.redo else [write.number for write in moving]
-        if lifted := cell.lifted.get(by):  # Of these, other people's were lifted by a tick, which this now reverses.
+        if self.undoing:  # For good, and a decision may span several changesets.
+            numbers += cell.lifted.get(by, ())
+        elif lifted := cell.lifted.get(by):  # Of these, other people's were lifted by a tick, which this now reverses.
             numbers += [
                 w.number for w in cell.writes if w.number in lifted and w.entry.changeset == by and w not in moving
             ]
@@ -88,7 +90,6 @@ class Plan:
     lines: list[Line] = field(default_factory=list)
     op: Any = None  # update, restore, remove or None
     values: Row = field(default_factory=dict)
-    relinked: tuple[str, ...] = ()  # Sets of links whose value is a merge that no write in the history has.
     causes: tuple[int, ...] = ()  # The creates and deletes that it is part of.
     holds: dict[int, Hold] | None = None  # Those of them that this record keeps from going through.
     follows: bool = False  # Whether it is removed only as a part of another record.

@@ -71,9 +71,21 @@ class Names:
     def _look_up(self, column: Column, keys: set[str]) -> None:
         model, target = column.field.related_model, Column(column.field.target_field, "target")
         records = shape_of(model).everything().filter(ownership.ownership(model, self.organization))
-        name = namer(model)
-        for record in records.filter(target.among(key for key in keys if not key.startswith(NEW))).select_related():
+        records = records.filter(target.among(key for key in keys if not key.startswith(NEW)))
+        if (name := namer(model)) is str and (parents := _required_relations(model)):
+            records = records.select_related(*parents)
+        for record in records:
             self.known[column][target.encode(getattr(record, target.field.attname))] = name(record)
+
+
+def _required_relations(model: Any, depth: int = 3) -> list[str]:
+    """The paths to the records that a model's own `__str__` is likely to mention."""
+    paths = []
+    for field in model._meta.concrete_fields if depth else ():
+        if field.is_relation and not field.null and not field.remote_field.parent_link:
+            further = _required_relations(field.related_model, depth - 1)
+            paths += [field.name, *(f"{field.name}__{path}" for path in further)]
+    return paths
 
 
 def _unnamed(key: str) -> str:

@@ -2,6 +2,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
+from django.utils.html import strip_tags
 
 from inkover import api
 from inkover_approvals import jobs
@@ -226,3 +227,21 @@ def test_a_group_whose_first_record_is_gone_can_be_corrected(desk, editor):
     assert item.correctable
     desk.decide("correct", item, proposal=item.first.pk, v0=5)
     assert [live(product, "stock") for product in products[1:]] == [5, 5]
+
+
+def moved_to_a_new_category(editor, name, *products):
+    changeset = staged(editor, "categories", create("c1", name=name))
+    api.stage(changeset, "products", [update(product, category={"ref": "c1"}) for product in products], actor=editor)
+    return changeset
+
+
+def test_the_same_ref_in_two_changesets_is_two_records(desk, editor):
+    contested, *others = many(5)
+    stools = moved_to_a_new_category(editor, "Stools", contested, *others[:2])
+    sofas = moved_to_a_new_category(editor, "Sofas", contested, *others[2:])
+    desk.open(view="groups", field="category")
+    shown = [(item.size, [strip_tags(choice.html) for choice in item.choices]) for item in desk.items]
+    stool, sofa = "the new record “Stools”", "the new record “Sofas”"
+    assert shown == [("2", [stool]), ("2", [sofa]), ("", [sofa, stool])]
+    desk.decide("reject", desk.items[0])
+    assert statuses(stools) == ["pending", "pending", "rejected", "rejected"] and statuses(sofas) == ["pending"] * 4

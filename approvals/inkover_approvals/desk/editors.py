@@ -9,9 +9,8 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.db import models
 
-from inkover_approvals.desk.names import namer
+from inkover_approvals.desk.names import namer, names_new_record
 from inkover_staging import ownership
-from inkover_staging.changes import NEW
 from inkover_staging.columns import Column, Text
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.errors import InvalidInput
@@ -68,7 +67,7 @@ class Editor(forms.Form):
 
 
 def _initial(column: Column, text: Text) -> Any:
-    if any(key.startswith(NEW) for key in column.targets(text)):
+    if names_new_record(column, text):
         return None
     value = column.decode(text)
     return base64.b64encode(value).decode() if isinstance(value, bytes) else value

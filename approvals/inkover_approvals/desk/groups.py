@@ -13,7 +13,7 @@ from django.core.cache import cache
 from django.db.models import Case, Count, Max, Min, Q, QuerySet, Sum, Value, When
 
 from inkover_approvals.desk.paging import cursor
-from inkover_approvals.desk.scope import Scope, alike
+from inkover_approvals.desk.scope import HAS_REF, Scope, alike
 from inkover_staging import changesets, sql
 from inkover_staging.models import Op, Organization, Proposal, Status, Tally
 
@@ -118,7 +118,8 @@ def _compute(scope: Scope) -> tuple[list[Group], bool]:
     shared = len({bucket.changeset for bucket in scope.buckets}) > 1
     size = Count("key", distinct=True) if shared else Count("*")
     ranked: Any = Min(scope.rank()) if sort else size * -1
-    together: Any = proposals.exclude(apart).values("dataset", "field", "seen", "value")
+    within = {"within": Case(When(HAS_REF, then="changeset"))} if shared else {}
+    together: Any = proposals.exclude(apart).values("dataset", "field", "seen", "value", **within)
     together = together.annotate(rank=ranked, first=Min("id"), size=size, low=Min("confidence"), high=Max("confidence"))
     found = [*together.order_by("rank", "first").values_list("rank", "first", "size", "low", "high")[: KEPT + 1]]
     alone: Any = proposals.filter(apart).values("table", "op", "field", "key")

@@ -15,7 +15,7 @@ from django.utils.safestring import mark_safe
 from inkover_approvals.actions import SUGGESTION
 from inkover_approvals.desk import history, values
 from inkover_approvals.desk.groups import Group
-from inkover_approvals.desk.names import Names, changeset_label, is_whole, title_column
+from inkover_approvals.desk.names import Names, changeset_label, is_whole, names_new_record, title_column
 from inkover_approvals.desk.scope import NUMBER, SHOWN, Scope
 from inkover_approvals.desk.sources import Sources, fields_of
 from inkover_staging import unapplied
@@ -100,7 +100,7 @@ class Listing:
     """Reads all that some proposals need in a fixed number of queries for each dataset."""
 
     def __init__(self, scope: Scope, proposals: list[Proposal]) -> None:
-        self.scope, self.proposals, self.names = scope, proposals, Names(scope.organization)
+        self.scope, self.proposals = scope, proposals
         self.rows: dict[tuple[int | None, str], Row] = {}
         self.reaches: dict[tuple[int | None, str], Reach] = {}
         self.open: dict[tuple[Any, ...], list[Proposal]] = defaultdict(list)
@@ -113,10 +113,10 @@ class Listing:
                 self._read_rivals(dataset, its)
         self.typed = history.typed_into(proposals)
         everyone = [*proposals, *(rival for rivals in self.open.values() for rival in rivals)]
-        for proposal in everyone:
-            self._want(proposal)
-        self.sources = Sources(scope.organization, everyone)
         self.changesets = Changeset.objects.in_bulk({proposal.changeset_id for proposal in everyone})
+        self.names = Names(scope.organization, self.changesets.keys())
+        self._want_names(everyone)
+        self.sources = Sources(scope.organization, everyone)
         self.runs = {pk: run_url(changeset) for pk, changeset in self.changesets.items()}
         decisions = {p.decision_id for p in proposals if p.decision_id and p.status not in OPEN}
         self.decisions = Decision.objects.in_bulk(decisions)
@@ -124,10 +124,7 @@ class Listing:
     def _read_records(self, dataset: BoundDataset, proposals: list[Proposal]) -> None:
         keys = {p.key for p in proposals if p.op != Op.CREATE}
         rows = dataset.shape.read(dataset.owned(keys), dataset.columns)
-        for key, row in rows.items():
-            self.rows[dataset.row.pk, key] = row
-            for name, text in row.items():
-                self.names.want(dataset.columns[name], text)
+        self.rows |= {(dataset.row.pk, key): row for key, row in rows.items()}
         if doomed := {p.key for p in proposals if p.op == Op.DELETE and p.status in OPEN} & rows.keys():
             found = reaches(dataset.shape, doomed, dataset.organization)
             self.reaches |= {(dataset.row.pk, key): reach for key, reach in found.items()}
@@ -146,11 +143,14 @@ class Listing:
         dataset = self._dataset(proposal)
         return dataset.columns.get(name or proposal.field) if dataset else None
 
-    def _want(self, proposal: Proposal) -> None:
-        if proposal.op == Op.UPDATE:
-            self.names.want(self._column(proposal), proposal.value, proposal.seen, proposal.final)
-        elif proposal.op == Op.CREATE:
-            for name, text in [*json.loads(proposal.value or "{}").items(), *self.typed.get(proposal.pk, {}).items()]:
+    def _want_names(self, proposals: list[Proposal]) -> None:
+        for proposal in proposals:
+            cells = list(self.rows.get((proposal.dataset_id, proposal.key), {}).items())
+            if proposal.op == Op.UPDATE:
+                cells += [(proposal.field, text) for text in (proposal.value, proposal.seen, proposal.final)]
+            elif proposal.op == Op.CREATE:
+                cells += [*json.loads(proposal.value or "{}").items(), *self.typed.get(proposal.pk, {}).items()]
+            for name, text in cells:
                 self.names.want(self._column(proposal, name), text)
 
     def cards(self) -> list[Card]:
@@ -165,21 +165,33 @@ class Listing:
         for earlier, later in reversed(list(pairwise(items))):  # Values staged together give their reason once.
             if len(earlier.choices) == len(later.choices) == 1 and earlier.choices[0].why == later.choices[0].why:
                 later.choices[0].why = ""
-        row, dataset = self.rows.get((first.dataset_id, first.key), {}), self._dataset(first)
-        title = title_column(dataset) if dataset else None
-        context = []
+        row, name = self.rows.get((first.dataset_id, first.key), {}), self.scope.names.get(first.dataset_id or 0, "")
+        return Card(name, first.dataset_id, first.key, self.title(first), bool(row), items, self._context(items, row))
+
+    def _context(self, items: list[Item], row: Row) -> str:
+        """The rest of the record, with what waits for its other cells in pencil."""
+        first = items[0].first
+        if (dataset := self._dataset(first)) is None:
+            return ""
+        title = title_column(dataset)
         told = {item.first.field for item in items}
-        told |= {column.name for column in dataset.shape.key_columns if not column.related} if dataset else set()
+        told |= {column.name for column in dataset.shape.key_columns if not column.related}
+        shown, left_out = [], 0
         for name in [name for name in row if name not in told]:
             waiting = self.open.get((first.table_id, first.key, "update", name, False))
-            if waiting or not (title and name == title.name):
-                text = max(waiting, key=lambda proposal: proposal.pk).value if waiting else row[name]
-                context.append((name, values.brief(self.names.glance(self._column(first, name), text)), bool(waiting)))
-        kept = [line for number, line in enumerate(context) if number < CONTEXT or line[2]]
-        html = "".join(f"<span><b>{escape(n)}</b> {values.pencil(v) if over else v}</span>" for n, v, over in kept)
-        html += f"<b>and {len(context) - len(kept)} more fields</b>" * (len(kept) < len(context))
-        name = self.scope.names.get(first.dataset_id or 0, "")
-        return Card(name, first.dataset_id, first.key, self.title(first), bool(row), items, mark_safe(html))
+            column = dataset.columns[name]
+            if waiting:
+                newest = max(waiting, key=lambda proposal: proposal.pk)
+                text = self.names.glance(column, newest.value, newest.changeset_id)
+                shown.append((name, values.pencil(values.brief(text))))
+            elif title and name == title.name:
+                continue
+            elif len(shown) < CONTEXT:
+                shown.append((name, values.brief(self.names.glance(column, row[name]))))
+            else:
+                left_out += 1
+        html = format_html_join("", "<span><b>{}</b> {}</span>", shown)
+        return format_html("{}<b>and {} more fields</b>", html, left_out) if left_out else html
 
     def title(self, proposal: Proposal) -> str:
         if proposal.op == Op.ACTION:
@@ -197,9 +209,11 @@ class Listing:
         """The newest that matches the filters leads. Other runs' values follow, whether or not they match."""
         matched = sorted(matched, key=lambda proposal: -proposal.pk)
         rivals = [] if group else [p for p in self.open.get(_slot(matched[0]), ()) if p not in matched]
-        by_value: dict[Text, list[Proposal]] = defaultdict(list)
+        by_value: dict[tuple[Text, int | None], list[Proposal]] = defaultdict(list)
         for proposal in [*matched, *sorted(rivals, key=lambda proposal: -proposal.pk)]:
-            by_value[None if proposal.op == Op.DELETE else proposal.value].append(proposal)
+            value = None if proposal.op == Op.DELETE else proposal.value
+            within = proposal.changeset_id if names_new_record(self._column(proposal), value) else None
+            by_value[value, within].append(proposal)
         item = Item([Choice(same, why=self._why(same, group)) for same in by_value.values()], group=group)
         first = item.first
         item.label, item.record = LABELS.get(first.op, first.field), self.title(first)
@@ -223,15 +237,21 @@ class Listing:
         if row is None and first.status in OPEN and not item.notes and not item.group:
             item.notes.append("The record no longer exists.")
         for choice in reversed(item.choices):
-            new = first.final if first.status == Status.CORRECTED else choice.proposals[0].value
-            item.old, choice.html = values.diff(self.names.of(column, old), self.names.of(column, new), whole=whole)
+            proposal = choice.proposals[0]
+            new = first.final if first.status == Status.CORRECTED else proposal.value
+            named = self.names.of(column, new, proposal.changeset_id)
+            item.old, choice.html = values.diff(self.names.of(column, old), named, whole=whole)
             choice.change = "" if column.related or column.field.choices else _change(old, new)
             item.cut = item.cut or max(len(old or ""), len(new or "")) > values.MOST
         item.correctable = row is not None or bool(item.size)  # A group outlives its first record.
 
     def _create(self, item: Item) -> None:
         fields = json.loads(item.first.value or "{}").items()
-        shown = [(name, self.names.of(c, text)) for name, text in fields if (c := self._column(item.first, name))]
+        shown = [
+            (name, self.names.of(column, text, item.first.changeset_id))
+            for name, text in fields
+            if (column := self._column(item.first, name))
+        ]
         item.choices[0].html, item.correctable = pairs_html(shown), bool(shown)
         for name, text in self.typed.get(item.first.pk, {}).items():
             if column := self._column(item.first, name):

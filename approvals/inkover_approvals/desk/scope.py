@@ -14,6 +14,7 @@ from inkover_approvals.desk.names import title_column
 from inkover_approvals.models import SpotCheck
 from inkover_approvals.selection import bind
 from inkover_staging import changesets, sql, unapplied
+from inkover_staging.changes import NEW
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.errors import InvalidInput, NotFound
 from inkover_staging.models import OPEN, UNAPPLIED, Op, Organization, Proposal, Status, Tally, UnappliedRecord
@@ -30,6 +31,8 @@ CONFIDENCE = {
 SORTS = {"change": "Largest change first", "confidence": "Least confident first"}
 # What other runs' proposals must be, for a decision on their cell to supersede them.
 SHOWN = (Status.PENDING, Status.STALE)
+# A value with a ref, alone or in a list. In another changeset, the same ref is another record.
+HAS_REF = Q(value__startswith=NEW) | Q(value__contains=f'"{NEW}')
 
 
 def _id() -> forms.IntegerField:
@@ -235,7 +238,7 @@ class Scope:
         if not (fields := {field for (_, field), ids in runs.items() if len(ids) > 1}):
             return Q(pk__in=[])
         field, value = OuterRef(OuterRef("field")), OuterRef(OuterRef("value"))
-        rivals = Proposal.objects.filter(Differs("value", value), field=field, status__in=SHOWN)
+        rivals = Proposal.objects.filter(Q(Differs("value", value)) | HAS_REF, field=field, status__in=SHOWN)
         records = unapplied.records_with(rivals.filter(dataset__in=self.names, tick__lte=self.token))
         others = records.filter(table=OuterRef("table"), key=OuterRef("key")).exclude(changeset=OuterRef("changeset"))
         return Q(Exists(others), field__in=fields)
@@ -252,6 +255,7 @@ class Differs(Func):
 
 def alike(proposal: Proposal) -> Q:
     """The same change to the same field, in any record."""
-    return Q(
+    same = Q(
         dataset=proposal.dataset_id, op=proposal.op, field=proposal.field, seen=proposal.seen, value=proposal.value
     )
+    return same & (Q(changeset=proposal.changeset_id) | ~HAS_REF)

@@ -31,6 +31,14 @@ def test_rivals_are_one_item_also_when_filtered_by_run(desk, shop, editor):
     assert [statuses(one)[0] for one in (first, same, other, later)] == ["approved", *["superseded"] * 2, "overruled"]
 
 
+@pytest.mark.parametrize("view", ["records", "groups"])
+def test_the_newest_rival_leads_as_it_does_in_the_grid(desk, shop, editor, view):
+    for price in (12, 13):
+        staged(editor, "products", update(shop.lamp, price=price))
+    desk.decide("approve", *desk.open(view=view).items)
+    assert live(shop.lamp, "price") == 13
+
+
 def test_a_group_never_hides_a_rival_or_a_note(desk, editor):
     products = many(4)
     approved(editor, "products", update(products[1], status="live"))

@@ -123,7 +123,7 @@ def _compute(scope: Scope) -> tuple[list[Group], bool]:
     together = together.annotate(rank=ranked, first=Min("id"), size=size, low=Min("confidence"), high=Max("confidence"))
     found = [*together.order_by("rank", "first").values_list("rank", "first", "size", "low", "high")[: KEPT + 1]]
     alone: Any = proposals.filter(apart).values("table", "op", "field", "key")
-    alone = alone.annotate(new=Case(When(op=Op.CREATE, then="value"))).annotate(first=Min("id"))
+    alone = alone.annotate(new=Case(When(op=Op.CREATE, then="value"))).annotate(first=Max("id"))  # The newest leads.
     alone = alone.annotate(rank=Min(scope.rank()) if sort else Value(0))
     found += [(*row, 0) for row in alone.order_by("rank", "first").values_list("rank", "first")[: KEPT + 1]]
     return [Group(*row) for row in sorted(found)[:KEPT]], len(found) > KEPT

@@ -253,3 +253,22 @@ def test_the_same_ref_in_two_changesets_is_two_records(desk, editor):
     assert shown == [("2", [stool]), ("2", [sofa]), ("", [sofa, stool])]
     desk.decide("reject", desk.items[0])
     assert statuses(stools) == ["pending", "pending", "rejected", "rejected"] and statuses(sofas) == ["pending"] * 4
+
+
+def test_a_changeset_lists_the_decisions_that_it_shares(desk, shop, editor):
+    both = [staged(editor, "products", update(product, stock=1)) for product in (shop.lamp, shop.desk)]
+    desk.open().post("approve", all=2)
+    other = staged(editor, "products", update(shop.lamp, price=1))
+    pages = [desk.client.get(reverse("admin:inkover_staging_changeset_change", args=[c.pk])) for c in [*both, other]]
+    assert ["Approved by reviewer" in page.text for page in pages] == [True, True, False]
+
+
+def test_a_receipt_names_its_records(desk, shop, editor):
+    changeset = approved(editor, "products", update(shop.lamp, stock=1), delete(shop.desk), create(name="Stool"))
+    for url in [
+        reverse("admin:inkover_receipt", args=[changeset.receipt.decision.pk]),
+        reverse("admin:inkover_rollback", args=[changeset.pk]),
+    ]:
+        [section] = desk.client.get(url).context["sections"]
+        assert {line.item.op: line.title for line in section.lines}["update"] == "Lamp"
+    assert sorted(line.title for line in section.lines) == ["", "Lamp", "Stool"]

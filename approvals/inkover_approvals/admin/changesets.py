@@ -10,6 +10,7 @@ from django.utils.html import format_html
 from inkover_approvals import jobs
 from inkover_approvals.admin.edits import EditsPage
 from inkover_approvals.admin.replies import reply
+from inkover_approvals.desk import history
 from inkover_approvals.desk.items import run_url
 from inkover_approvals.desk.receipt_lines import sections
 from inkover_approvals.models import Job
@@ -66,7 +67,6 @@ class ChangesetAdmin(EditsPage):
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
         changeset = self.find(request, object_id)
         counts = changesets.counts(changeset)
-        decisions = Decision.objects.filter(changeset=changeset).order_by("-pk")
         return self.render(
             request,
             "inkover/changeset",
@@ -77,7 +77,7 @@ class ChangesetAdmin(EditsPage):
             ],
             own_edits=changeset.actor_id == request.user.pk and holds_edits(changeset),
             pending=counts.get(Status.PENDING),
-            decisions=decisions[:50],
+            decisions=history.decisions_on(changeset),
             checks=changeset.spot_checks.defer("strata").order_by("-pk")[:20],
         )
 
@@ -98,6 +98,7 @@ class ChangesetAdmin(EditsPage):
         ticks = sorted({int(pk) for pk in sent.getlist("restore") if pk.isdecimal() and len(pk) < 19})
         title = f"{verb.label.capitalize()} “{changeset.title}”"
         about = self._about(request, changeset) | {"verb": verb.label.capitalize(), "redo": verb == Verb.REDO}
+        result = None
         if request.method == "POST":
             pause = {"pause_schedule": True} if verb == Verb.ROLL_BACK and "pause_schedule" in sent else {}
             result = attempt(request, jobs.submit, verb, changeset, restore=ticks, token=sent.get("token", ""), **pause)
@@ -106,15 +107,14 @@ class ChangesetAdmin(EditsPage):
             if isinstance(result, Receipt):
                 messages.info(request, "There was nothing left to do.")
                 return redirect("admin:inkover_staging_changeset_change", changeset.pk)
-        if job := changeset.jobs.filter(verb=verb, state=Job.State.QUEUED).defer("proposals").first() or (
-            request.method == "POST" and result
-        ):
+        queued = changeset.jobs.filter(verb=verb, state=Job.State.QUEUED).defer("proposals")
+        if job := queued.first() or result:  # A quick worker may be done already.
             return self.render(request, "inkover/working", title, **about, job=reply(job))
         preview = (preview_redo if verb == Verb.REDO else preview_rollback)(
             changeset, actor=request.user, restore=ticks
         )
         lines = sections(preview, changeset.organization, request.GET, set(ticks))
-        listed = {line["item"].proposal for section in lines if section.name == "ticked" for line in section.lines}
+        listed = {line.item.proposal for section in lines if section.name == "ticked" for line in section.lines}
         unlisted = [pk for pk in ticks if pk not in listed]
         about |= {"schedule": origins.schedule_of(changeset), "pausing": "pause_schedule" in sent}
         about["undoing"] = verb == Verb.ROLL_BACK

@@ -61,7 +61,7 @@ def editor_for(scope: Scope, proposal: Proposal, sent: QueryDict | None = None) 
 
 def _everything(scope: Scope, shown: int) -> Any:
     """A proposal that was reopened keeps its tick, so the token alone would not leave it out."""
-    if scope.status not in (Status.PENDING, Status.STALE, Status.OVERRULED):
+    if not scope.is_open:
         raise InvalidInput("These have been decided already.")
     proposals = scope.proposals()
     if scope.count() > shown and proposals.count() > shown:
@@ -91,9 +91,8 @@ def _chosen(scope: Scope, sent: QueryDict) -> Any:
 
 def _release(scope: Scope, proposals: Any, actor: Actor) -> Receipt:
     cells = defaultdict(set)
-    for dataset, name, key in proposals.filter(op=Op.UPDATE, status=Status.OVERRULED).values_list(
-        "dataset", "field", "key"
-    ):
+    overruled = proposals.filter(op=Op.UPDATE, status=Status.OVERRULED)
+    for dataset, name, key in overruled.values_list("dataset", "field", "key"):
         cells[dataset, name].add(key)
     receipt = Receipt()
     with transaction.atomic():
@@ -108,14 +107,15 @@ def counted(count: int, noun: str = "proposal") -> str:
 
 
 def in_words(receipt: Receipt) -> str:
-    verb = receipt.decision.verb if receipt.decision else None
-    done = "Corrected" if verb == Verb.CORRECT else "Approved"
+    verb, lines = receipt.decision.verb if receipt.decision else None, []
     if verb == Verb.UNDO:
-        lines = ["Undone."]
-    else:
-        lines = [f"{done} {counted(n)}." for n in [len(receipt.applied) + len(receipt.actions)] if n]
-    lines += [f"Rejected {counted(n)}." for n in [receipt.rejected] if n]
-    lines += [f"Released {counted(n, 'answer')}." for n in [receipt.released] if n]
+        lines.append("Undone.")
+    elif taken := len(receipt.applied) + len(receipt.actions):
+        lines.append(f"{'Corrected' if verb == Verb.CORRECT else 'Approved'} {counted(taken)}.")
+    if receipt.rejected:
+        lines.append(f"Rejected {counted(receipt.rejected)}.")
+    if receipt.released:
+        lines.append(f"Released {counted(receipt.released, 'answer')}.")
     for name, what in TROUBLES.items():
         if items := getattr(receipt, name):
             lines.append(f"{len(items):,} {what}: {items[0].reason}")

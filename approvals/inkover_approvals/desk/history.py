@@ -1,9 +1,10 @@
-"""A cell's history, in words: who wrote it, for which run, and what that replaced."""
+"""History in words: who wrote a cell, for which run and over what, and who decided about a changeset."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
 import orjson
+from django.db.models import Q
 
 from inkover_approvals import cells
 from inkover_approvals.desk import values
@@ -11,9 +12,10 @@ from inkover_approvals.desk.names import Names, is_whole
 from inkover_staging import alterations, ledger
 from inkover_staging.columns import Column, Text
 from inkover_staging.datasets import BoundDataset
-from inkover_staging.models import Changeset, LedgerEntry, Proposal, Verb
+from inkover_staging.models import Changeset, Decision, LedgerEntry, Proposal, Verb
 
 ENTRIES = 500
+DECISIONS = 50
 WRITES = {
     ledger.OUTSIDE: "Changed by other code",
     ledger.DERIVED: "Set by the model's own code, in a save by {}",
@@ -23,6 +25,11 @@ WRITES = {
     ledger.RELEASE: "Answer released by {}",
 }
 LIFTS = {Verb.ROLL_BACK.value: "Rolled back by {}", Verb.REDO.value: "Redone by {}", Verb.UNDO.value: "Undone by {}"}
+REVIEWS = {
+    Verb.APPROVE.value: "Approved by {}",
+    Verb.CORRECT.value: "Corrected by {}",
+    Verb.REJECT.value: "Rejected by {}",
+}
 
 
 @dataclass
@@ -70,6 +77,15 @@ def of(dataset: BoundDataset, key: str, column: Column, live: Text) -> list[Line
             )
     erased = [Line("Earlier history was erased")] * any(entry.writes is None for entry in latest)
     return lines[::-1] + erased
+
+
+def decisions_on(changeset: Changeset) -> list[tuple[Decision, str]]:
+    """The latest, with those that span other changesets too, and what to call each."""
+    words = REVIEWS | LIFTS
+    # As text, since SQLite has no lookup for a member of a JSON list.
+    spanning = Q(changeset=None, covers__regex=f"[^0-9]{changeset.pk}[^0-9]")
+    found = changeset.organization.decisions.filter(Q(changeset=changeset) | spanning, verb__in=words)
+    return [(one, words[one.verb].format(one.actor_name)) for one in found.order_by("-tick")[:DECISIONS]]
 
 
 def typed_into(proposals: list[Proposal]) -> dict[int | None, dict[str, Text]]:

@@ -59,10 +59,11 @@ def _keyed(scope: Scope, buckets: list[Bucket], proposals: QuerySet[Proposal]) -
 
 
 def _by_record(scope: Scope) -> Page:
-    *start, last, by_length = cursor(scope, int, int, str, bool) or (
-        "",
-        scope.tallied() <= SORTED or bool(scope.check),
-    )
+    """A cursor holds the section and key of the last record shown, and the order that the first page chose."""
+    if after := cursor(scope, int, int, str, bool):
+        *start, last, by_length = after
+    else:
+        start, last, by_length = [], "", scope.tallied() <= SORTED or bool(scope.check)
     order = ["length", "key"] if by_length else ["key"]
     found: list[Proposal] = []
     room = RECORDS

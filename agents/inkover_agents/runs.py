@@ -15,12 +15,13 @@ from inkover_agents import blueprints, budgets, conf
 from inkover_agents.agents import find_agent
 from inkover_agents.models import ACTIVE, Agent, AgentVersion, ChatMessage, Conversation, Draft, Run, RunStatus, Switch
 from inkover_agents.tables import scope
-from inkover_agents.text import as_text, shorten, storable
+from inkover_agents.text import as_text, storable
 from inkover_audit.log import Actor, EventType, attribution
 from inkover_staging import access, changesets
 from inkover_staging.errors import Conflict, InvalidInput, NotFound
 from inkover_staging.fence import refuse_inside_run
 from inkover_staging.models import Changeset, Organization, Role
+from inkover_staging.words import shorten
 
 MAX_INPUT_LENGTH = 200_000
 # A queued run that no worker has taken by then is sent again.

@@ -14,8 +14,8 @@ from jsonschema.exceptions import best_match
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from inkover_agents.text import shorten
 from inkover_staging.errors import InkoverError, InvalidInput
+from inkover_staging.words import shorten
 
 Schema = dict[str, Any]
 

@@ -11,11 +11,12 @@ from inkover_agents import yaml_io
 from inkover_agents.admin.base import PagesAdmin, number_in
 from inkover_agents.cases import gate, verbs
 from inkover_agents.models import Agent, Case, Run
-from inkover_agents.text import as_text, counted, shorten
+from inkover_agents.text import as_text
 from inkover_staging.admin.base import organizations
 from inkover_staging.admin.pages import attempt, holds
 from inkover_staging.errors import InkoverError
 from inkover_staging.models import Role
+from inkover_staging.words import counted, shorten
 
 TEMPLATE = """\
 # A list of cases. Each replaces the case of the same name.

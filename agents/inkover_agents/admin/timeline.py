@@ -9,7 +9,8 @@ from django.http import QueryDict
 from inkover_agents.admin.base import number_in
 from inkover_agents.definitions import Definition
 from inkover_agents.models import Run, Step, StepKind
-from inkover_agents.text import shorten, storable
+from inkover_agents.text import storable
+from inkover_staging.words import shorten
 
 STEPS_A_PAGE = 100
 PARTS = {"system": "Instructions", "text": "Input", "given": "Input", "arguments": "Input", "reply": "Result"}

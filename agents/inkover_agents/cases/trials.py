@@ -13,11 +13,12 @@ from inkover_agents.endings import Declined, Failed, Stopped
 from inkover_agents.models import AgentVersion, Case, CaseResult, Run, StepKind, Verdict
 from inkover_agents.models.fields import MICRO
 from inkover_agents.runtime.context import RunContext
-from inkover_agents.text import as_text, shorten, storable
+from inkover_agents.text import as_text, storable
 from inkover_agents.tools import mcp
 from inkover_agents.workflows.runner import perform, run_stage
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.errors import InkoverError, InvalidInput
+from inkover_staging.words import shorten
 
 Judgement = tuple[Verdict, str]
 

@@ -12,7 +12,6 @@ from inkover_agents import blueprints, lessons, yaml_io
 from inkover_agents.agents import find_agent
 from inkover_agents.models import Agent, Case, Run
 from inkover_agents.schemas import closed, fault
-from inkover_agents.text import shorten
 from inkover_audit.log import Actor, EventType, attribution
 from inkover_staging import changesets, sql
 from inkover_staging.changes import explain
@@ -20,6 +19,7 @@ from inkover_staging.datasets import BoundDataset
 from inkover_staging.errors import Conflict, InvalidInput, LimitReached
 from inkover_staging.fence import refuse_inside_run
 from inkover_staging.models import Op, Organization, Proposal, Role, Status
+from inkover_staging.words import shorten
 
 MAX_CASES = 500
 # What one click makes of a run's review.

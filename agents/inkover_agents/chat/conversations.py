@@ -6,12 +6,13 @@ from inkover_agents import runs
 from inkover_agents.agents import find_agent
 from inkover_agents.builder.conversations import builder_of, open_builder
 from inkover_agents.models import ACTIVE, Agent, Conversation, Memory, Run, RunStatus
-from inkover_agents.text import shorten, storable
+from inkover_agents.text import storable
 from inkover_audit.log import Actor, EventType, attribution
 from inkover_staging import access
 from inkover_staging.errors import InvalidInput, NotFound
 from inkover_staging.fence import refuse_inside_run
 from inkover_staging.models import Organization, Role
+from inkover_staging.words import shorten
 
 DELETED = EventType("conversation.deleted", "Deleted a conversation")
 

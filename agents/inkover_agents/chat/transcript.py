@@ -10,9 +10,10 @@ from django.utils.html import format_html
 
 from inkover_agents.chat import markdown
 from inkover_agents.models import Conversation, Run, Step, StepKind
-from inkover_agents.text import as_text, counted
+from inkover_agents.text import as_text
 from inkover_agents.workflows.schema import has_tables
 from inkover_staging.models import Proposal, Tally
+from inkover_staging.words import counted
 
 TURNS_A_PAGE = 10
 SAMPLES = 3

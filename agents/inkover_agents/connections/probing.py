@@ -9,8 +9,8 @@ from inkover_agents.models import Probe
 from inkover_agents.runtime import background, gauge
 from inkover_agents.runtime.providers import Client
 from inkover_agents.runtime.replies import Heard, ProviderError, Request
-from inkover_agents.text import shorten
 from inkover_staging.errors import InkoverError
+from inkover_staging.words import shorten
 
 SECONDS = 40
 TOKENS = 16

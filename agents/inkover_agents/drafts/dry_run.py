@@ -9,12 +9,12 @@ from django.db.models import QuerySet
 
 from inkover_agents.models import StepKind
 from inkover_agents.runtime.context import RunContext
-from inkover_agents.text import shorten
 from inkover_staging import readings
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.fence import bookkeeping
 from inkover_staging.models import Op, Proposal, Status
 from inkover_staging.stager import Outcome
+from inkover_staging.words import shorten
 
 # The label of the steps that hold what it would propose.
 WOULD_PROPOSE = "Would propose"

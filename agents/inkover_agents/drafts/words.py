@@ -10,8 +10,9 @@ from inkover_agents import yaml_io
 from inkover_agents.drafts import paths, problems
 from inkover_agents.drafts.merging import Change
 from inkover_agents.drafts.paths import MISSING, Document, Path
-from inkover_agents.text import as_text, counted
+from inkover_agents.text import as_text
 from inkover_staging.errors import InkoverError
+from inkover_staging.words import counted
 
 # Longer texts are shown whole, since comparing them word by word takes too long.
 MAX_COMPARED_WORDS = 3000

@@ -14,10 +14,11 @@ from inkover_agents.runtime.context import RunContext
 from inkover_agents.runtime.replies import Reply
 from inkover_agents.schemas import BadAnswer
 from inkover_agents.tables.asking import TURNED_AWAY
-from inkover_agents.text import as_text, shorten, storable
+from inkover_agents.text import as_text, storable
 from inkover_staging.changes import explain
 from inkover_staging.documents import evidence, quotes
 from inkover_staging.models import Document
+from inkover_staging.words import shorten
 
 LOOKS = 10
 AROUND = 300  # Characters on each side of a quote that the last call is shown.

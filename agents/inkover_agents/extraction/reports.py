@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 from django.db.models import QuerySet
 
 from inkover_agents.models import Run, Step, StepKind
-from inkover_agents.text import shorten
 from inkover_staging.documents import evidence
 from inkover_staging.models import Document
 from inkover_staging.stager import Outcome
+from inkover_staging.words import shorten
 
 if TYPE_CHECKING:
     from inkover_agents.extraction.reading import Finding

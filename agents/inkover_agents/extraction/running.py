@@ -15,12 +15,12 @@ from inkover_agents.models import StepKind
 from inkover_agents.runtime.context import RunContext
 from inkover_agents.tables.crews import start_on
 from inkover_agents.tables.job import CONCURRENCY
-from inkover_agents.text import shorten
 from inkover_staging import changesets, effective
 from inkover_staging.changes import CheckedEvidence, by_field
 from inkover_staging.documents.evidence import verdict
 from inkover_staging.models import OPEN, Document
 from inkover_staging.stager import Outcome
+from inkover_staging.words import shorten
 
 # With this many documents failed and none read, it is not the documents that are at fault.
 HOPELESS = 8

@@ -10,7 +10,8 @@ from django.db import models
 from inkover_agents.feeds import spelling
 from inkover_agents.feeds.scratch import Index, fold
 from inkover_staging.columns import Column, stored_field
-from inkover_staging.tables.sheet import Numeral, shorten
+from inkover_staging.tables.sheet import Numeral
+from inkover_staging.words import quoted
 
 NOTHING = frozenset(["-", "--", "\u2013", "\u2014", "n/a", "na", "n.a.", "null", "none"])
 TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "x", "1", "ja", "wahr", "oui", "vrai"], True)
@@ -71,7 +72,7 @@ class Json(Reader):
         try:
             return json.loads(text)
         except (ValueError, RecursionError):
-            raise Unreadable(f"{shorten(text)} is not JSON.") from None
+            raise Unreadable(f"{quoted(text)} is not JSON.") from None
 
 
 class Conventional(Reader):
@@ -100,13 +101,13 @@ class Conventional(Reader):
         readings = self.readings(text)
         if not readings or (self.stated and self.stated not in readings):
             stated = f" with {self.option}: {self.stated!r}" if readings else ""
-            raise Unreadable(f"{shorten(text)} is not {self.called}{stated}.")
+            raise Unreadable(f"{quoted(text)} is not {self.called}{stated}.")
         if self.stated or len(set(readings.values())) == 1:
             return readings[self.stated or next(iter(readings))]
         if len(shown := self.shown or {one for other in self.others for one in other.shown}) == 1:
             return readings[min(shown)]
         both = " or ".join(str(one).removesuffix(" 00:00:00") for one in readings.values())
-        raise Unreadable(f"{shorten(text)} could be {both}. {self.advice}", "ambiguous")
+        raise Unreadable(f"{quoted(text)} could be {both}. {self.advice}", "ambiguous")
 
 
 class Number(Conventional):
@@ -136,7 +137,7 @@ class Number(Conventional):
         if len(self.currencies) > 1 and spelling.currency(text):
             raise Unreadable(f"The column mixes currencies: {', '.join(sorted(self.currencies))}.", "ambiguous")
         if text.endswith("%") and spelling.numbers(bare := text[:-1].strip()):
-            raise Unreadable(f"{shorten(text)} could be {bare} or a hundredth of it. Leave the % out.", "ambiguous")
+            raise Unreadable(f"{quoted(text)} could be {bare} or a hundredth of it. Leave the % out.", "ambiguous")
         return f"{super().value(text):f}"
 
 
@@ -170,7 +171,7 @@ class Relation(Reader):
     def _one(self, name: str) -> str:
         if len(keys := self.find(name)) == 1:
             return keys[0]
-        kind = f"{self.column.field.related_model._meta.verbose_name} has the {self.by} {shorten(name)}"
+        kind = f"{self.column.field.related_model._meta.verbose_name} has the {self.by} {quoted(name)}"
         raise Unreadable(f"More than one {kind}.", "ambiguous") if keys else Unreadable(f"No {kind}.")
 
 

@@ -14,7 +14,8 @@ from inkover_staging import ownership
 from inkover_staging.changes import explain
 from inkover_staging.columns import Column
 from inkover_staging.errors import InvalidInput
-from inkover_staging.tables.sheet import Batch, ShortRow, shorten
+from inkover_staging.tables.sheet import Batch, ShortRow
+from inkover_staging.words import quoted
 
 MAX_LISTED_COLUMNS = 40
 
@@ -34,7 +35,7 @@ def _place(header: list[str], wanted: str) -> int | None:
         return header.index(wanted)
     alike = [place for place, name in enumerate(header) if _loose(name) == _loose(wanted)]
     if len(alike) > 1:
-        raise InvalidInput(f"Several columns could be {shorten(wanted)}. Spell it exactly under `columns`.")
+        raise InvalidInput(f"Several columns could be {quoted(wanted)}. Spell it exactly under `columns`.")
     return alike[0] if alike else None
 
 
@@ -46,12 +47,12 @@ class Fields:
         self.match = self._fields(plan.match, required=True)
         self.written = self._fields(plan.written, required=plan.all_named)
         if plan.written and not self.written:
-            raise self._lacks(" or ".join(shorten(column.name) for column in plan.written))
+            raise self._lacks(" or ".join(quoted(column.name) for column in plan.written))
         self.clears = stage.get("blank") == "clear"
         cells.introduce([field.reader for field in [*self.match, *self.written]])
 
     def _lacks(self, what: str) -> InvalidInput:
-        has = ", ".join(map(shorten, self.header[:MAX_LISTED_COLUMNS]))
+        has = ", ".join(map(quoted, self.header[:MAX_LISTED_COLUMNS]))
         return InvalidInput(f"The file has no column {what}. It has: {has}. Say under `columns` which is which.")
 
     def _fields(self, columns: list[Column], *, required: bool) -> list[Field]:
@@ -61,7 +62,7 @@ class Fields:
             if (place := _place(self.header, wanted)) is not None:
                 fields.append(Field(column.name, place, self._reader(column)))
             elif required:
-                raise self._lacks(shorten(wanted))
+                raise self._lacks(quoted(wanted))
         return fields
 
     def _reader(self, column: Column) -> Reader:

@@ -16,12 +16,12 @@ from inkover_agents.feeds.mapping import Fields
 from inkover_agents.feeds.scratch import Scratch
 from inkover_agents.models import FeedRow, Intake
 from inkover_agents.runtime.context import RunContext
-from inkover_agents.text import shorten
 from inkover_agents.workflows.schema import Stage
 from inkover_staging import garbage, sql
 from inkover_staging.errors import InkoverError, InvalidInput, LimitReached
 from inkover_staging.tables.files import Hints, open_sheet, with_hints_named
 from inkover_staging.tables.sheet import MAX_RECORDS, Batch
+from inkover_staging.words import shorten
 
 BATCH = 4000
 MAX_CELL_LENGTH = 2000  # In the report.

@@ -9,13 +9,14 @@ from django.core.exceptions import ValidationError
 from inkover_agents.models import Run
 from inkover_agents.outside import runs as outside
 from inkover_agents.schemas import closed
-from inkover_agents.text import as_text, shorten
+from inkover_agents.text import as_text
 from inkover_agents.tools import documents, records
 from inkover_agents.tools.base import Call, Result, Tool
 from inkover_staging import changesets, readings
 from inkover_staging.errors import InvalidInput
 from inkover_staging.models import Op, Proposal, Status, Token
 from inkover_staging.rest.datasets import outline
+from inkover_staging.words import shorten
 
 INSTRUCTIONS = (
     "Inkover holds datasets that you may read and propose changes to. Nothing that you propose reaches live data "

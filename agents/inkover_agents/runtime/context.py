@@ -23,7 +23,7 @@ from inkover_agents.runtime.gauge import Gauge
 from inkover_agents.runtime.journal import Journal
 from inkover_agents.runtime.model_calls import ModelCall
 from inkover_agents.runtime.replies import Message, Reply, Request
-from inkover_agents.text import as_text, shorten
+from inkover_agents.text import as_text
 from inkover_audit.log import Actor
 from inkover_staging import readings, sql, stage
 from inkover_staging.datasets import BoundDataset
@@ -31,6 +31,7 @@ from inkover_staging.documents.library import Library
 from inkover_staging.errors import ChangesetClosed, InvalidInput, LimitReached
 from inkover_staging.models import Changeset, Op, Status
 from inkover_staging.stager import Outcome
+from inkover_staging.words import shorten
 
 if TYPE_CHECKING:
     from inkover_agents.runtime.providers import Client

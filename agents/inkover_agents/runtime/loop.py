@@ -13,10 +13,11 @@ from inkover_agents.models import Step, StepKind
 from inkover_agents.runtime import calls, prompts, window
 from inkover_agents.runtime.context import ANSWER_ATTEMPTS, CUT_OFF, RunContext
 from inkover_agents.runtime.replies import Message, Reply, Request
-from inkover_agents.text import as_text, estimate_tokens, shorten
+from inkover_agents.text import as_text, estimate_tokens
 from inkover_agents.tools import abilities
 from inkover_agents.tools.base import Result
 from inkover_staging.changes import digest
+from inkover_staging.words import shorten
 
 MAX_IDLE_STEPS = 3
 MAX_CALLS_A_STEP = 100

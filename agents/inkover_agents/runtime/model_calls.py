@@ -11,8 +11,9 @@ from inkover_agents.endings import Failed, Interruption, Stopped
 from inkover_agents.models import StepKind
 from inkover_agents.runtime import background, gauge, sharing
 from inkover_agents.runtime.replies import Heard, ProviderError, Reply, Request
-from inkover_agents.text import estimate_tokens, shorten, storable
+from inkover_agents.text import estimate_tokens, storable
 from inkover_staging.fence import bookkeeping
+from inkover_staging.words import shorten
 
 if TYPE_CHECKING:
     from inkover_agents.runtime.context import RunContext

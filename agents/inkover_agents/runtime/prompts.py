@@ -3,8 +3,9 @@
 from typing import Any
 
 from inkover_agents.blueprints import Blueprint
-from inkover_agents.text import as_text, shorten
+from inkover_agents.text import as_text
 from inkover_agents.tools import records
+from inkover_staging.words import shorten
 
 NO_INPUT = "Do your job, as your instructions describe it."
 DATA_RULES = (

@@ -16,8 +16,9 @@ from inkover_agents import conf, schemas
 from inkover_agents.conf import Connection
 from inkover_agents.runtime import gauge, wire
 from inkover_agents.runtime.replies import Heard, ProviderError, Reply, Request
-from inkover_agents.text import shorten, storable
+from inkover_agents.text import storable
 from inkover_staging.errors import InvalidInput
+from inkover_staging.words import shorten
 
 _ADDRESS_VARIABLES = {
     "openai": ("OPENAI_API_BASE", "OPENAI_BASE_URL"),

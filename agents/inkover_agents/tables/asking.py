@@ -14,9 +14,10 @@ from inkover_agents.runtime.replies import Reply, Request
 from inkover_agents.schemas import BadAnswer
 from inkover_agents.tables.job import Job, Shown
 from inkover_agents.tables.wire import Finding, Wire
-from inkover_agents.text import counted, estimate_tokens
+from inkover_agents.text import estimate_tokens
 from inkover_agents.workflows import code
 from inkover_staging.fence import fenced
+from inkover_staging.words import counted
 
 MAX_BATCH_TOKENS = 6000
 MAX_RECORD_TOKENS = 100_000

@@ -20,8 +20,8 @@ from inkover_agents.tables.asking import Asker, Findings, Questions
 from inkover_agents.tables.crews import Shift, lanes, start_on
 from inkover_agents.tables.job import Job
 from inkover_agents.tables.wire import Finding
-from inkover_agents.text import counted
 from inkover_staging import changesets
+from inkover_staging.words import counted
 
 SMALL, MEDIUM, LARGE = 8, 32, 96
 SAMPLE, MAX_SAMPLE = 16, 64

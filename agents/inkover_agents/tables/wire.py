@@ -13,10 +13,11 @@ from inkover_agents import schemas
 from inkover_agents.runtime.replies import Message, Request
 from inkover_agents.schemas import BadAnswer, Schema, closed
 from inkover_agents.tables.job import Job, Shown
-from inkover_agents.text import as_text, shorten
+from inkover_agents.text import as_text
 from inkover_agents.workflows.schema import MAX_CHOICES
 from inkover_staging.changes import explain
 from inkover_staging.columns import Column, Text
+from inkover_staging.words import shorten
 
 UNCHANGED = "Nothing to change."
 MAX_REASON_LENGTH = 1000

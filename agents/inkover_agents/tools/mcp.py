@@ -10,10 +10,10 @@ from inkover_agents import conf, extras
 from inkover_agents.conf import McpServer
 from inkover_agents.runtime import background
 from inkover_agents.schemas import Schema, check_schema
-from inkover_agents.text import shorten
 from inkover_agents.tools import actions
 from inkover_agents.tools.base import Call, Result, Tool
 from inkover_staging.errors import InkoverError, InvalidInput
+from inkover_staging.words import shorten
 
 if TYPE_CHECKING:
     from inkover_agents.runtime.context import RunContext

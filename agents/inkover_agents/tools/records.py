@@ -8,12 +8,13 @@ from django.core.exceptions import ValidationError
 from django.db.models import Count
 
 from inkover_agents.schemas import BadAnswer, closed, conform
-from inkover_agents.text import as_text, shorten
+from inkover_agents.text import as_text
 from inkover_agents.tools import filters
 from inkover_agents.tools.base import Call, Result, Tool
 from inkover_staging import effective
 from inkover_staging.datasets import BoundDataset
 from inkover_staging.errors import InvalidInput, NotFound
+from inkover_staging.words import shorten
 
 PAGE_CHARACTERS = 24_000
 MAX_LISTED_OUTCOMES = 50

@@ -12,7 +12,7 @@ from django.utils.http import urlencode
 
 from inkover_approvals import answers
 from inkover_approvals.admin.replies import replying
-from inkover_approvals.desk import deciding, grid, history, values
+from inkover_approvals.desk import grid, history, values
 from inkover_approvals.desk.editors import Editor
 from inkover_approvals.desk.names import Names
 from inkover_approvals.selection import bind
@@ -27,6 +27,7 @@ from inkover_staging.effective import Record
 from inkover_staging.errors import Conflict, InvalidInput, NotFound
 from inkover_staging.models import Dataset, Role, Status, Tally
 from inkover_staging.shapes import IMPORTED_APP
+from inkover_staging.words import counted
 
 
 @admin.register(Dataset)
@@ -53,7 +54,7 @@ class DatasetAdmin(TablePages):
     def to_review(self, dataset: Any) -> str:
         if not dataset.pending:
             return "Nothing"
-        return format_html('<a href="{}">{}</a>', _queue_url(dataset), deciding.counted(dataset.pending))
+        return format_html('<a href="{}">{}</a>', _queue_url(dataset), counted(dataset.pending, "proposal"))
 
     def get_urls(self) -> list[URLPattern]:
         return [
@@ -138,7 +139,7 @@ class DatasetAdmin(TablePages):
             elif (
                 receipt := attempt(request, answers.release, dataset, fields=request.POST.getlist("field"))
             ) is not None:
-                messages.success(request, f"Released {deciding.counted(receipt.released, 'answer')}.")
+                messages.success(request, f"Released {counted(receipt.released, 'answer')}.")
             return redirect("admin:inkover_dataset_rules", pk)
         roles = {"owns": Role.OWNER, "edits": Role.EDITOR, "reviews": Role.REVIEWER}
         return self.render(

@@ -13,6 +13,7 @@ from inkover_approvals.desk.controls import UNDOABLE
 from inkover_approvals.models import Job
 from inkover_approvals.receipts import Receipt
 from inkover_staging.errors import InkoverError, NotAllowed, NotFound
+from inkover_staging.words import counted
 
 
 def replying(view: Callable[..., dict[str, Any]]) -> Callable[..., JsonResponse]:
@@ -36,7 +37,7 @@ def reply(result: Receipt | Job) -> dict[str, Any]:
         if result.state == Job.State.QUEUED:
             done = jobs.done_so_far(result)
             progress = "Waiting for a worker." if done is None else f"{done:,} done."
-            message = f"Working on {deciding.counted(result.total)}. {progress} You can leave this page."
+            message = f"Working on {counted(result.total, 'proposal')}. {progress} You can leave this page."
             return {"job": reverse("admin:inkover_job", args=[result.pk]), "message": message}
         result = Receipt.of(result.decision)
     answer: dict[str, Any] = {"message": deciding.in_words(result), "troubled": deciding.troubled(result)}

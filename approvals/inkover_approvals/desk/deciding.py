@@ -19,6 +19,7 @@ from inkover_audit.log import Actor
 from inkover_staging import sql
 from inkover_staging.errors import Conflict, InvalidInput, NotFound
 from inkover_staging.models import Changeset, Op, Proposal, Status, Verb
+from inkover_staging.words import counted
 
 GROWN = "More proposals match now than you were shown, so nothing was decided. Look again."
 
@@ -102,25 +103,21 @@ def _release(scope: Scope, proposals: Any, actor: Actor) -> Receipt:
     return receipt
 
 
-def counted(count: int, noun: str = "proposal") -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def in_words(receipt: Receipt) -> str:
     verb, lines = receipt.decision.verb if receipt.decision else None, []
     if verb == Verb.UNDO:
         lines.append("Undone.")
     elif taken := len(receipt.applied) + len(receipt.actions):
-        lines.append(f"{'Corrected' if verb == Verb.CORRECT else 'Approved'} {counted(taken)}.")
+        lines.append(f"{'Corrected' if verb == Verb.CORRECT else 'Approved'} {counted(taken, 'proposal')}.")
     if receipt.rejected:
-        lines.append(f"Rejected {counted(receipt.rejected)}.")
+        lines.append(f"Rejected {counted(receipt.rejected, 'proposal')}.")
     if receipt.released:
         lines.append(f"Released {counted(receipt.released, 'answer')}.")
     for name, what in TROUBLES.items():
         if items := getattr(receipt, name):
             lines.append(f"{len(items):,} {what}: {items[0].reason}")
     if receipt.remaining:
-        lines.append(f"Still open on the same records: {counted(len(receipt.remaining))}.")
+        lines.append(f"Still open on the same records: {counted(len(receipt.remaining), 'proposal')}.")
     return " ".join(lines) or "Nothing was left to decide: someone has done so already."
 
 

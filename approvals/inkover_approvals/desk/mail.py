@@ -16,11 +16,11 @@ from django.db.models import Exists, OuterRef, Q, QuerySet, Sum
 from django.urls import reverse
 from django.utils import timezone
 
-from inkover_approvals.desk.deciding import counted
 from inkover_approvals.models import Mailing
 from inkover_audit.models import Event
 from inkover_staging import access, sql
 from inkover_staging.models import Changeset, Organization, Role, Status, Tally
+from inkover_staging.words import counted
 
 # Events are left this long: by then they have committed, and someone who is at the desk has had a chance to look.
 SETTLE = timedelta(minutes=1)
@@ -81,8 +81,12 @@ def _write(organization: Organization, news: QuerySet[Event]) -> tuple[str, str]
     failed = [name for _, name, data in ended if data and data.get("status") == "failed"]
     told, lines = [], []
     if waiting:
-        told.append(f"{counted(sum(count for _, _, count in waiting))} to review")
-        lines += ["Waiting for review:", *(f"- {title}: {counted(n)}" for _, title, n in waiting[:LISTED]), ""]
+        told.append(f"{counted(sum(count for _, _, count in waiting), 'proposal')} to review")
+        lines += [
+            "Waiting for review:",
+            *(f"- {title}: {counted(n, 'proposal')}" for _, title, n in waiting[:LISTED]),
+            "",
+        ]
     if failed:
         told.append(f"{counted(len(failed), 'run')} failed")
         lines += ["Failed:", *(f"- {name}" for name in failed[:LISTED]), ""]

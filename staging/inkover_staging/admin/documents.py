@@ -16,6 +16,7 @@ from inkover_staging.datasets import datasets_in
 from inkover_staging.documents import formats, library, search, serving, verbs
 from inkover_staging.errors import InvalidInput
 from inkover_staging.models import Document, Organization, Role
+from inkover_staging.words import counted
 
 A_PAGE = 50
 LIMITS = {
@@ -123,7 +124,7 @@ def _upload(request: HttpRequest, organization: Organization, **given: Any) -> v
 
 def _tell(request: HttpRequest, upload: verbs.Upload) -> None:
     counts = Counter(one.status for one in upload.files)
-    said = f"Added {counts['added']} document{'s' * (counts['added'] != 1)}."
+    said = f"Added {counted(counts['added'], 'document')}."
     said += f" {counts['duplicate']} had been uploaded before." * bool(counts["duplicate"])
     messages.add_message(request, messages.SUCCESS if counts["added"] else messages.WARNING, said)
     for one in upload.files:

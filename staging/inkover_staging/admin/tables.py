@@ -28,6 +28,7 @@ from inkover_staging.tables.importing import preview_table
 from inkover_staging.tables.jobs import IMPORT, UPDATE, Result, submit_import, submit_update
 from inkover_staging.tables.sheet import MAX_BYTES, MAX_COLUMNS, MAX_RECORDS
 from inkover_staging.tables.updating import holds_edits
+from inkover_staging.words import counted
 
 REFUSALS = (InvalidInput, LimitReached, Conflict)
 LIMITS = {"bytes": MAX_BYTES, "megabytes": MAX_BYTES // 10**6, "records": MAX_RECORDS, "columns": MAX_COLUMNS}
@@ -71,7 +72,7 @@ def _reply(request: HttpRequest, result: Result | Job, organization: Organizatio
         dataset = get_object_or_404(organization.datasets, name=result["dataset"])
         following = reverse("admin:inkover_staging_dataset_change", args=[dataset.pk])
         if "records" in result:
-            messages.success(request, f"Imported {result['records']:,} record{'s' * (result['records'] != 1)}.")
+            messages.success(request, f"Imported {counted(result['records'], 'record')}.")
         else:
             messages.info(request, "Nothing differs, so nothing was staged.")
     for note in result["notes"]:

@@ -10,7 +10,7 @@ from django.db import connection, transaction
 from django.db.models import Max
 
 from inkover_audit.log import Actor, EventType
-from inkover_staging import alterations, changesets, datasets, fence, imported, sql, statuses
+from inkover_staging import alterations, changesets, datasets, fence, imported, sql, statuses, unapplied
 from inkover_staging.alterations import Alteration, Since
 from inkover_staging.changes import explain
 from inkover_staging.columns import Column
@@ -19,7 +19,8 @@ from inkover_staging.errors import InvalidInput, LimitReached, NotFound
 from inkover_staging.models import OPEN, Dataset, LedgerEntry, Organization, Proposal, Reading, Role, Status, Table
 from inkover_staging.signals import column_renamed, dataset_deleted
 from inkover_staging.tables.carrying import carry_over
-from inkover_staging.tables.sheet import MAX_COLUMNS, MAX_NAME_LENGTH, shorten
+from inkover_staging.tables.sheet import MAX_COLUMNS, MAX_NAME_LENGTH
+from inkover_staging.words import quoted
 
 COLUMN_ADDED = EventType("dataset.column_added", "Added a column")
 COLUMN_CHANGED = EventType("dataset.column_changed", "Renamed or retyped a column")
@@ -60,7 +61,7 @@ def change_column(
     """
     with _held(dataset, actor, organization, Role.EDITOR) as (row, schema):
         if (spec := next((spec for spec in schema["columns"] if spec["name"] == column), None)) is None:
-            raise NotFound(f"{row} has no column {shorten(column)}.")
+            raise NotFound(f"{row} has no column {quoted(column)}.")
         name, type = column if name is None else name, None if type == spec["type"] else type
         if changing is not None and changing != spec.get("changing", False):
             spec["changing"] = changing
@@ -86,7 +87,7 @@ def change_column(
 def delete_table(dataset: Named, *, actor: Actor, organization: Whose = None) -> int:
     """Drop an imported file's records for good, and free its name. Returns how many open proposals were withdrawn."""
     with _held(dataset, actor, organization, Role.OWNER) as (row, schema):
-        waiting = Proposal.objects.filter(table=row.table_id, status__in=OPEN)
+        waiting = unapplied.on_table(row.table_id).filter(status__in=OPEN)
         withdrawn = statuses.move_all(waiting, Status.WITHDRAWN, note="Its dataset was deleted.")
         Reading.objects.filter(table=row.table_id).delete()
         sql.execute(f"DROP TABLE {schema['table']}")
@@ -113,7 +114,7 @@ def _check_name(name: str, schema: Any) -> None:
     if not isinstance(name, str) or not name.strip() or not name.isprintable() or len(name) > MAX_NAME_LENGTH:
         raise InvalidInput(f"A column's name is one line of text, of up to {MAX_NAME_LENGTH} characters.")
     if any(spec["name"] == name for spec in schema["columns"]):
-        raise InvalidInput(f"There is already a column {shorten(name)}.")
+        raise InvalidInput(f"There is already a column {quoted(name)}.")
 
 
 def _check_type(kind: str) -> None:
@@ -167,8 +168,7 @@ def _last_id(model: Any) -> int:
 
 def _carry_history(row: Dataset, alteration: Alteration) -> None:
     Table.objects.filter(pk=row.table_id).update(alterations=[*alterations.of(row.table_id), alteration])
-    bearing = Proposal.objects.filter(status__in=[*OPEN, Status.REJECTED])
-    for proposal, why in carry_over(row.table_id, bearing).items():
+    for proposal, why in carry_over(row.table_id, unapplied.on_table(row.table_id)).items():
         if proposal.status in OPEN:
             raise InvalidInput(
                 f"Record {proposal.key} has an open proposal that does not fit: {why} Decide it first. "

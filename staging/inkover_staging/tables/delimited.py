@@ -13,6 +13,7 @@ from inkover_staging.tables import formulas
 from inkover_staging.tables.layout import find_layout, skipped
 from inkover_staging.tables.sheet import Batch, Sheet, ShortRow, column_names
 from inkover_staging.tables.text import Lines
+from inkover_staging.words import counted
 
 _ALL_QUOTED = re.compile(r'""(?:."")+\s*\Z')
 
@@ -73,8 +74,8 @@ def _tidy(row: list[str], width: int, line: int, text: Lines) -> bool:
         if len(row) > width:
             advice = "Name each column, and put quotes around a value that holds the delimiter."
         raise InvalidInput(
-            f"Line {line} has {len(row)} value{'s' * (len(row) > 1)}, but the header has {width} "
-            f"column{'s' * (width > 1)}. {advice} If the header is further down, give --header-line."
+            f"Line {line} has {counted(len(row), 'value')}, but the header has {counted(width, 'column')}. "
+            f"{advice} If the header is further down, give --header-line."
         )
     del row[width:]
     return True

@@ -17,8 +17,9 @@ from inkover_staging.models import Dataset, Organization, Role
 from inkover_staging.registry import IMPORTED_PREFIX
 from inkover_staging.tables.files import Hints, Source, open_sheet
 from inkover_staging.tables.loading import Loader
-from inkover_staging.tables.sheet import find_column, shorten
+from inkover_staging.tables.sheet import find_column
 from inkover_staging.tables.spooling import spooled
+from inkover_staging.words import quoted
 
 IMPORTED = EventType("dataset.imported", "Imported a table")
 
@@ -95,7 +96,7 @@ def prepare(
 
 def check_name(name: str, organization: Organization) -> None:
     if not re.fullmatch(r"[-\w]{1,100}", name, re.ASCII):
-        raise InvalidInput(f"The dataset name {shorten(name)} may hold only letters, digits, - and _, up to 100.")
+        raise InvalidInput(f"The dataset name {quoted(name)} may hold only letters, digits, - and _, up to 100.")
     if name in datasets.datasets_in(organization):
         raise _taken(name)
 
@@ -122,7 +123,7 @@ def _schema(names: list[str], key: str | None, types: Mapping[str, str]) -> dict
 
 def _column(names: list[str], wanted: str) -> str:
     if (name := find_column(names, wanted)) is None:
-        raise InvalidInput(f"The file has no column {wanted!r}. It has: {', '.join(map(shorten, names[:50]))}.")
+        raise InvalidInput(f"The file has no column {wanted!r}. It has: {', '.join(map(quoted, names[:50]))}.")
     return name
 
 

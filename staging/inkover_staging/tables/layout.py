@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from inkover_staging.errors import InvalidInput
-from inkover_staging.tables.sheet import shorten
+from inkover_staging.words import quoted
 
 DELIMITERS = ",;\t|"
 SAMPLE_ROWS = 200
@@ -56,7 +56,7 @@ def find_header(rows: list[tuple[int, list[str]]]) -> int:
 
 
 def skipped(header_line: int, above: str) -> list[str]:
-    return [f"The header is on line {header_line}. Skipped above it: {shorten(above)}."] if above else []
+    return [f"The header is on line {header_line}. Skipped above it: {quoted(above)}."] if above else []
 
 
 def _sample(lines: list[str], start: int, delimiter: str, *, spaced: bool = False) -> list[_Row]:
@@ -123,7 +123,7 @@ def _confirm(header: _Row, above: list[_Row]) -> _Row:
     like_a_name = header.filled == 2 and not header.after_gap and len(title.split()) == 1
     if like_data or like_a_name:
         raise InvalidInput(
-            f"Line {above[-1].line}, {shorten(title)}, has fewer values than line {header.line}, so either could be "
+            f"Line {above[-1].line}, {quoted(title)}, has fewer values than line {header.line}, so either could be "
             "the header. Say which with --header-line."
         )
     return header

@@ -14,7 +14,8 @@ from inkover_staging.alterations import parse_cell
 from inkover_staging.columns import Column
 from inkover_staging.errors import InvalidInput, LimitReached
 from inkover_staging.shapes import shape_of
-from inkover_staging.tables.sheet import MAX_KEY_LENGTH, MAX_RECORDS, Batch, Sheet, shorten
+from inkover_staging.tables.sheet import MAX_KEY_LENGTH, MAX_RECORDS, Batch, Sheet
+from inkover_staging.words import quoted
 
 CACHE_KILOBYTES = 64_000
 
@@ -127,6 +128,6 @@ class Loader:
         for key, line in zip(keys, batch.lines, strict=True):
             if (first := first_lines.setdefault(key, str(line))) != str(line):
                 raise InvalidInput(
-                    f"Line {line}: duplicate key. {column.name!r} is {shorten(key)} on line {first} too. "
+                    f"Line {line}: duplicate key. {column.name!r} is {quoted(key)} on line {first} too. "
                     "Choose a column whose values are unique, or import with no key."
                 )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from inkover_staging.errors import InvalidInput, LimitReached
+from inkover_staging.words import quoted
 
 MAX_BYTES = 1_000_000_000
 MAX_RECORDS = 10_000_000
@@ -42,10 +43,6 @@ class Sheet:
     title: str = ""  # Which of them this is.
 
 
-def shorten(text: str) -> str:
-    return repr(text if len(text) <= 60 else f"{text[:60]}…")
-
-
 def find_column(names: list[str], wanted: str) -> str | None:
     """The column that someone means, who may not have typed its case and spaces as they are."""
     alike = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
@@ -65,10 +62,10 @@ def column_names(header: list[str], line: int, notes: list[str]) -> list[str]:
         if len(name) > MAX_NAME_LENGTH:
             raise LimitReached(f"Line {line}: the header of column {place} is over {MAX_NAME_LENGTH} characters long.")
         if _CONTROL.search(name):
-            raise InvalidInput(f"Line {line}: the header of column {place}, {shorten(name)}, has a control character.")
+            raise InvalidInput(f"Line {line}: the header of column {place}, {quoted(name)}, has a control character.")
         if name in places:
             raise InvalidInput(
-                f"Line {line}: the header {shorten(name)} is repeated, in columns {places[name]} and {place}. "
+                f"Line {line}: the header {quoted(name)} is repeated, in columns {places[name]} and {place}. "
                 "Give each column a name of its own."
             )
         places[name] = place

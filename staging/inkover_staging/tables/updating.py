@@ -23,8 +23,9 @@ from inkover_staging.stage import BATCH, stage
 from inkover_staging.tables.exporting import exports_of, number_header
 from inkover_staging.tables.files import Hints, Source, open_sheet
 from inkover_staging.tables.originals import Original
-from inkover_staging.tables.sheet import MAX_RECORDS, Sheet, find_column, shorten
+from inkover_staging.tables.sheet import MAX_RECORDS, Sheet, find_column
 from inkover_staging.tables.spooling import spooled
+from inkover_staging.words import quoted
 
 FILE_STAGED = EventType("changeset.file_staged", "Staged a newer file's differences")
 EDITS_STAGED = EventType("changeset.edits_staged", "Staged edits to an export")
@@ -137,9 +138,9 @@ class _Comparison:
 
     def notes(self) -> Iterator[str]:
         if absent := [name for name in self.dataset.writable if name not in self.names]:
-            yield f"Not in the file, and left as they are: {', '.join(map(shorten, absent[:20]))}."
+            yield f"Not in the file, and left as they are: {', '.join(map(quoted, absent[:20]))}."
         if self.gone:
-            yield f"Edited, but deleted since the export, and left out: {', '.join(map(shorten, self.gone[:20]))}."
+            yield f"Edited, but deleted since the export, and left out: {', '.join(map(quoted, self.gone[:20]))}."
 
     def _parse(self, cells: list[str], line: int) -> tuple[str | None, Row, int]:
         row, comma = {}, self.sheet.decimal_comma_likely
@@ -154,7 +155,7 @@ class _Comparison:
         if not self.shape.numbered and key is None:
             raise InvalidInput(f"Line {line}: the key {self.key.name!r} is empty.")
         if key is not None and (first := self.lines.setdefault(key, line)) != line:
-            raise InvalidInput(f"Line {line}: duplicate key. {shorten(key)} is on line {first} too.")
+            raise InvalidInput(f"Line {line}: duplicate key. {quoted(key)} is on line {first} too.")
         if len(self.lines) > MAX_RECORDS:
             raise LimitReached(f"The file has more than the limit of {MAX_RECORDS:,} records.")
         return key, row, line
@@ -209,9 +210,9 @@ def _match_columns(dataset: BoundDataset, headers: list[str]) -> list[Column]:
     columns: list[Column] = []
     for header in headers:
         if (name := find_column(list(known), header)) is None:
-            raise InvalidInput(f"{dataset.name} has no column {shorten(header)}. Add the column first, or remove it.")
+            raise InvalidInput(f"{dataset.name} has no column {quoted(header)}. Add the column first, or remove it.")
         if known[name] in columns:
-            raise InvalidInput(f"Two of the file's columns mean {shorten(known[name].name)}.")
+            raise InvalidInput(f"Two of the file's columns mean {quoted(known[name].name)}.")
         columns.append(known[name])
     if key not in columns:
         advice = " Export the dataset with its numbers, and edit that." * dataset.shape.numbered

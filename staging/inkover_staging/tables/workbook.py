@@ -11,7 +11,8 @@ from typing import IO, TYPE_CHECKING, Any
 from inkover_staging import sql
 from inkover_staging.errors import InkoverError, InvalidInput, LimitReached
 from inkover_staging.tables import layout
-from inkover_staging.tables.sheet import Batch, Sheet, column_names, shorten
+from inkover_staging.tables.sheet import Batch, Sheet, column_names
+from inkover_staging.words import quoted
 
 if TYPE_CHECKING:
     from inkover_staging.tables.workbook_cells import Book
@@ -26,7 +27,7 @@ warnings.filterwarnings("ignore", module=r"openpyxl\.")  # They are about styles
 
 class SheetInDoubt(InvalidInput):
     def __init__(self, message: str, sheets: list[str]) -> None:
-        super().__init__(f"{message} Say which with --sheet: {', '.join(map(shorten, sheets[:50]))}.")
+        super().__init__(f"{message} Say which with --sheet: {', '.join(map(quoted, sheets[:50]))}.")
         self.sheets = sheets
 
     @property
@@ -43,7 +44,7 @@ def read_workbook(file: IO[bytes], *, sheet: str | None = None, header_line: int
     rows = _rows(book, page)
     first = list(islice(rows, (header_line or 1) + layout.SAMPLE_ROWS))
     if not (filled := [(line, cells) for line, cells, _ in first if line >= (header_line or 1) and _holds(cells)]):
-        raise InvalidInput(f"The sheet {shorten(page.title)} has nothing from row {header_line or 1} on.")
+        raise InvalidInput(f"The sheet {quoted(page.title)} has nothing from row {header_line or 1} on.")
     margin = min(next(place for place, cell in enumerate(cells) if cell.strip()) for _, cells in filled)
     line = filled[0][0] if header_line else layout.find_header([(line, cells[margin:]) for line, cells in filled])
     notes = layout.skipped(line, " ".join(cell for n, cells, _ in first if n < line for cell in cells if cell.strip()))
@@ -60,7 +61,7 @@ def _readable() -> Iterator[None]:
     except InkoverError:
         raise
     except Exception as error:  # A damaged file can make the parser raise anything.
-        cause = shorten(str(error) or type(error).__name__)
+        cause = quoted(str(error) or type(error).__name__)
         raise InvalidInput(f"This is no XLSX file, or a damaged one ({cause}). Save it as XLSX or CSV.") from None
 
 
@@ -79,7 +80,7 @@ def _choose(book: "Book", wanted: str | None) -> Any:
     if wanted is not None:
         if found := [page for page in pages if page.title.strip().casefold() == wanted.strip().casefold()]:
             return found[0]
-        raise SheetInDoubt(f"The file has no sheet {shorten(wanted)}.", [page.title for page in pages])
+        raise SheetInDoubt(f"The file has no sheet {quoted(wanted)}.", [page.title for page in pages])
     filled = [page for page in pages if page.sheet_state == "visible" and _is_filled(book, page)]
     if len(filled) > 1:
         raise SheetInDoubt("The file has several sheets.", [page.title for page in filled])
@@ -111,7 +112,7 @@ def _records(rows: Iterator[tuple[int, list[str], bool]], margin: int, width: in
     for line, cells, filled in rows:
         if filled and (margin or len(cells) > width) and _holds(stray := cells[:margin] + cells[margin + width :]):
             raise InvalidInput(
-                f"Row {line} has {shorten(next(filter(str.strip, stray)))} in a column with no header. Name the "
+                f"Row {line} has {quoted(next(filter(str.strip, stray)))} in a column with no header. Name the "
                 "column, or remove the value. If the header is further down, give --header-line."
             )
         row = cells[margin : margin + width]

@@ -3,6 +3,7 @@ from typing import Any
 
 from inkover_agents.retention import prune_runs
 from inkover_staging.commands import ActingCommand
+from inkover_staging.words import counted
 
 
 class Command(ActingCommand):
@@ -14,4 +15,4 @@ class Command(ActingCommand):
 
     def handle(self, *args: Any, days: int, **options: Any) -> None:
         steps = prune_runs(days=days, actor=self.actor(options), organization=options["organization"])
-        self.stdout.write(f"Removed the data of {steps:,} step{'s' * (steps != 1)}.")
+        self.stdout.write(f"Removed the data of {counted(steps, 'step')}.")

@@ -5,10 +5,11 @@ from django.core.management.base import CommandError
 
 from inkover_agents.models import Run
 from inkover_agents.runtime.replay import replay_run
-from inkover_agents.text import as_text, printable, shorten
+from inkover_agents.text import as_text, printable
 from inkover_staging import access
 from inkover_staging.commands import ActingCommand
 from inkover_staging.errors import NotFound
+from inkover_staging.words import shorten
 
 
 class Command(ActingCommand):

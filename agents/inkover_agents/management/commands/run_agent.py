@@ -6,9 +6,10 @@ from django.core.management.base import CommandError
 from inkover_agents.models import Run, RunStatus
 from inkover_agents.runs import start_run
 from inkover_agents.tables import progress
-from inkover_agents.text import as_text, counted, printable
+from inkover_agents.text import as_text, printable
 from inkover_staging import changesets
 from inkover_staging.commands import ActingCommand
+from inkover_staging.words import counted
 
 
 class Command(ActingCommand):

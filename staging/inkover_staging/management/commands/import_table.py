@@ -7,6 +7,7 @@ from inkover_staging.errors import InvalidInput
 from inkover_staging.imported import TYPES
 from inkover_staging.tables.files import Hints
 from inkover_staging.tables.importing import import_table
+from inkover_staging.words import counted
 
 
 def add_hints(parser: ArgumentParser) -> None:
@@ -40,4 +41,4 @@ class Command(ActingCommand):
         )
         for note in result.notes:
             self.stdout.write(note)
-        self.stdout.write(f"Imported {result.records:,} record{'s' * (result.records != 1)} as {result.dataset.name}.")
+        self.stdout.write(f"Imported {counted(result.records, 'record')} as {result.dataset.name}.")

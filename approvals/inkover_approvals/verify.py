@@ -153,6 +153,6 @@ def _check_tallies() -> Iterator[str]:
 def _check_unapplied() -> Iterator[str]:
     record = ("changeset", "table", "key")
     real = Proposal.objects.filter(status__in=UNAPPLIED, table__isnull=False).values_list(*record)
-    listed = UnappliedRecord.objects.values_list(*record)
+    listed = UnappliedRecord.objects.exclude(changeset=0).values_list(*record)  # Without the ballast.
     for changeset in sorted({row[0] for row in (*real.difference(listed), *listed.difference(real))}):
         yield f"Changeset {changeset}: its list of unapplied records disagrees with its proposals."

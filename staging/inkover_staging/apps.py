@@ -14,7 +14,16 @@ class StagingConfig(installation.InkoverConfig):
     verbose_name = "Data"
 
     def ready(self) -> None:
-        from inkover_staging import administration, encryption, fence, pulses, statuses, system_checks, tokens  # noqa: F401  Receivers.
+        from inkover_staging import (  # noqa: F401  Receivers.
+            administration,
+            encryption,
+            fence,
+            pulses,
+            statuses,
+            system_checks,
+            tokens,
+            unapplied,
+        )
         from inkover_staging.documents import index, storing  # noqa: F401
         from inkover_staging.tables import jobs  # noqa: F401
         from inkover_staging.webhooks import messages, sending  # noqa: F401  So do they.
@@ -26,6 +35,7 @@ class StagingConfig(installation.InkoverConfig):
         post_migrate.connect(_create_default_organization, sender=self)
         post_migrate.connect(encryption.encrypt_anew, sender=self)
         post_migrate.connect(statuses.tune, sender=self)
+        post_migrate.connect(unapplied.add_ballast, sender=self)
         post_migrate.connect(index.install, sender=self)
         connection_created.connect(fence.watch)
         for connection in connections.all(initialized_only=True):

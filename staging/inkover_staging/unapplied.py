@@ -7,6 +7,7 @@ status would make PostgreSQL write every index of a proposal anew when it is dec
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from django.db import connections
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from inkover_staging import sql
@@ -15,6 +16,7 @@ from inkover_staging.models import UNAPPLIED, Proposal, Tally, UnappliedRecord
 RECORDS, PROPOSALS = UnappliedRecord._meta.db_table, Proposal._meta.db_table
 IS_UNAPPLIED = f"status IN {UNAPPLIED}"
 ON_RECORD = " AND ".join([*(f"proposal.{c} = record.{c}" for c in ("changeset_id", "table_id", "key")), IS_UNAPPLIED])
+BALLAST = 1000
 
 
 def unapplied(
@@ -81,3 +83,16 @@ def tidy(changeset_id: int, keys: Collection[str] | None) -> None:
         sql.execute(query, [changeset_id, changeset_id])
     else:
         sql.execute(f"{query} AND {sql.among('key')}", [changeset_id, changeset_id, sql.listed(keys)])
+
+
+def add_ballast(*, using: str, **kwargs: Any) -> None:
+    """Rows of table 0 and changeset 0, which do not exist, so that PostgreSQL never finds this table all but empty.
+
+    An approval empties it. A planner that last saw it so would read all of it for each key of the next large staging.
+    """
+    if (database := connections[using]).vendor == "postgresql" and RECORDS in database.introspection.table_names():
+        with database.cursor() as cursor:
+            cursor.execute(
+                f"INSERT INTO {RECORDS} (changeset_id, table_id, key) "
+                f"SELECT 0, 0, generate_series(1, {BALLAST}) ON CONFLICT DO NOTHING"
+            )

@@ -10,7 +10,6 @@ page in Chromium until it has loaded and drawn its last turn.
 import argparse
 import io
 import os
-import shutil
 import threading
 from collections import defaultdict
 from statistics import median
@@ -27,6 +26,8 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks.catalog.models import Ours
 from inkover import api
+from tests import needs
+from tests.browser import FLAGS
 from tests.model_server import ModelServer, call
 
 ANSWER = "I renamed **one** record.\n\n" + "- A line that explains what I found, with `code` in it.\n" * 8
@@ -100,7 +101,7 @@ def main():
             server.set_app(StaticFilesHandler(get_wsgi_application()))
             threading.Thread(target=server.serve_forever, daemon=True).start()
             url = f"http://127.0.0.1:{server.server_port}"
-            with playwright.chromium.launch(executable_path=shutil.which("chromium")) as browser:
+            with playwright.chromium.launch(executable_path=needs.chromium(), args=FLAGS) as browser:
                 context = browser.new_context(base_url=url)
                 context.add_cookies([{"name": "sessionid", "value": client.cookies["sessionid"].value, "url": url}])
                 figures = measure(chats, client, context.new_page(), options.rounds)

@@ -56,8 +56,7 @@ def _requests_finish(live_server, monkeypatch):
 def browser(_requests_finish, monkeypatch):
     for name in ACTIONS:
         monkeypatch.setattr(Locator, name, on_a_loaded_page(getattr(Locator, name)))
-    # The shell is Chromium without its window, and takes less than half the work.
-    path = needs.program("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+    path = needs.chromium()
     monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "true")  # Playwright keeps an event loop running in this thread.
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=FLAGS)

@@ -26,6 +26,11 @@ def program(*names):
     return next(filter(None, map(shutil.which, names)), None) or lacking(f"needs {names[0]} on PATH")
 
 
+def chromium():
+    """The shell is Chromium without its window, and takes less than half the work."""
+    return program("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+
+
 def real_data(name):
     if not os.environ.get("INKOVER_TEST_DATA"):
         pytest.skip("needs INKOVER_TEST_DATA, a folder with the public beers and csv-spectrum files")

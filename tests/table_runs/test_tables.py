@@ -101,6 +101,13 @@ def test_a_record_that_fails_its_check_goes_back_is_listed_and_can_be_run_again(
         tidy(how={"retry": again.pk})
 
 
+def test_a_record_that_the_provider_turns_away_is_asked_once_and_listed(model, beers, tidy):
+    beers(4)
+    model.script(lambda r: error(400, "Not that.") if "Town 2" in str(cleaner.records_in(r)) else cleaner.tidy(r))
+    run = tidy(batch=4)
+    assert (run.status, run.output["failed_keys"], sizes(model)) == ("succeeded", ["3"], [4, 2, 2, 1, 1])
+
+
 def test_a_model_that_never_answers_usably_fails_the_run_early(model, beers, tidy):
     beers(300)
     model.script("No.")

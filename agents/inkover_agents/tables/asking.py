@@ -30,6 +30,10 @@ Questions = dict[int, Shown]
 Findings = dict[int, Finding]
 
 
+class TurnedAway(BadAnswer):
+    """The provider would not take the request. A part of it may pass, but there is no answer to mend."""
+
+
 class Asker:
     """The threads of one crew share one."""
 
@@ -96,6 +100,8 @@ class Asker:
             try:
                 reply = self._call(request, [shown], roomy=attempt > 0)
                 finding = self._checked(shown, self.wire.read_single(reply.text, shown), reply)
+            except TurnedAway as error:
+                return Finding(error=str(error))
             except BadAnswer as error:
                 finding = Finding(error=str(error))
             if not finding.error:
@@ -114,7 +120,7 @@ class Asker:
             reply = self.context.ask(request, label=label, given=given, max_tokens=cap)
         except Failed as error:
             if getattr(error.__cause__, "status", None) in TURNED_AWAY:
-                raise BadAnswer(str(error)) from None
+                raise TurnedAway(str(error)) from None
             raise
         if reply.cut_off and cap and estimate_tokens(reply.text) < cap / 2:  # Its reasoning took the room.
             self.thinks = True

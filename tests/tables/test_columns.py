@@ -140,7 +140,8 @@ def test_deleting_takes_an_owner_keeps_the_record_and_frees_the_name(editor, own
     assert (changesets.counts(pending), LedgerEntry.objects.count()) == ({"withdrawn": 1}, 1)
     assert Event.objects.get(name="dataset.deleted").subject_name == "table"
     assert load(TABLE, key="id")[0]["size"] == "12"
-    assert len(api.rollback(approved, actor=owner).blocked) == 1
+    [item] = api.rollback(approved, actor=owner).blocked
+    assert item.dataset.startswith("table (deleted") and item.reason == f"Its table, {item.dataset}, no longer exists."
 
 
 def test_a_token_does_not_reach_another_file_that_takes_its_datasets_name(owner, load):

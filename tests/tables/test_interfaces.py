@@ -7,6 +7,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 from playwright.sync_api import expect
 
+from inkover_staging.models import Changeset
 from inkover_staging.tables import files
 from tests.interfaces.conftest import as_person, refusal
 from tests.tables.test_formats import book
@@ -99,6 +100,9 @@ def test_a_person_uploads_edits_an_export_and_deletes_in_the_admin(visit, owner,
     expect(page.locator("#ink :is(ins, del)").first).to_be_visible()
     press("Confirm 3 edits", "button")
     page.wait_for_url("**/decisions/*/")
+    page.goto(reverse("admin:inkover_staging_changeset_change", args=[Changeset.objects.get().pk]))
+    expect(page.get_by_role("link", name="Roll back")).to_be_visible()
+    expect(page.get_by_role("link", name="Confirm your edits")).to_have_count(0)
     page.goto(reverse("admin:inkover_staging_dataset_changelist"))
     press("Cafe-stock")
     press("Columns")

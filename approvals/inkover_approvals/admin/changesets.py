@@ -19,7 +19,7 @@ from inkover_approvals.rollback import preview_redo, preview_rollback
 from inkover_staging import changesets, origins
 from inkover_staging.admin.base import organizations
 from inkover_staging.admin.pages import attempt, holds, spelled
-from inkover_staging.models import Changeset, Decision, Role, Status, Tally, Verb
+from inkover_staging.models import OPEN, Changeset, Decision, Role, Status, Tally, Verb
 from inkover_staging.tables.updating import holds_edits
 
 
@@ -75,7 +75,7 @@ class ChangesetAdmin(EditsPage):
             counts=[
                 (status, label.capitalize(), counts[status]) for status, label in Status.choices if status in counts
             ],
-            own_edits=changeset.actor_id == request.user.pk and holds_edits(changeset),
+            own_edits=changeset.actor_id == request.user.pk and holds_edits(changeset) and bool(counts.keys() & OPEN),
             pending=counts.get(Status.PENDING),
             decisions=history.decisions_on(changeset),
             checks=changeset.spot_checks.defer("strata").order_by("-pk")[:20],

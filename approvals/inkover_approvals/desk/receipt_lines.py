@@ -28,10 +28,10 @@ HEADINGS = {
     "waiting": ("Waiting", "These belong with a value that was not applied."),
     "overruled": ("Overruled", "A person's answer stands in these cells."),
     "skipped": ("Skipped", "These had been decided already."),
-    "remaining": ("Still open", "These were staged for the same records."),
     "actions": ("Outside actions", ""),
     "restored": ("Restored", ""),
     "applied": ("Applied", ""),
+    "remaining": ("Still open", "These were staged for the same records."),
 }
 
 
@@ -56,7 +56,7 @@ class Section:
 
     @property
     def explained(self) -> bool:
-        return any(line.item.reason for line in self.lines)
+        return self.name != "remaining" and any(line.item.reason for line in self.lines)  # Its heading says why.
 
     @property
     def tickable(self) -> bool:

@@ -13,7 +13,7 @@ from inkover_approvals.undoing.plans import Order
 from inkover_approvals.writing.obstacles import unique_columns
 from inkover_staging import datasets, ledger, ownership, sql
 from inkover_staging.models import LedgerEntry, Op, Organization, Proposal, Table
-from inkover_staging.shapes import Ref, Row, Shape, shape_of
+from inkover_staging.shapes import IMPORTED_APP, Ref, Row, Shape, shape_of
 
 CHUNK = 2000
 
@@ -100,8 +100,15 @@ class Loader:
         """Of two models that wrote one record, the one with more columns: a child, not its parent."""
         return max(sorted((one, other)), key=lambda model: len(shape.columns) if (shape := self.shape(model)) else -1)
 
+    def _name_of_gone(self, model: int) -> str:
+        """The label of an imported file's model means nothing to people."""
+        if (label := self.label(model)).startswith(f"{IMPORTED_APP}."):
+            return self.organization.datasets.get(table=model).name
+        return label
+
     def _read(self, table: int, model: int, floors: dict[str, int], whole: bool) -> list[Record]:
-        shape, label = self.shape(model), self.label(model)
+        shape = self.shape(model)
+        label = self.label(model) if shape else self._name_of_gone(model)
         rows: dict[str, Row] = {}
         owned: set[str] = set()
         if shape:  # Lock first: only then is the history final.

@@ -34,7 +34,7 @@ class _Everything(dict[Any, Hold]):
 
 def first_plan(record: Record, order: Order, holds: Any = None) -> Plan:
     if record.shape is None:
-        holds = _Everything(f"The model {record.label} no longer exists.")
+        holds = _Everything(f"Its table, {record.label}, no longer exists.")
     elif record.foreign:
         holds = _Everything("The record is no longer this organization's.")
     return plan(
